@@ -1,0 +1,162 @@
+"""The global optimum, from a visit to every vertex with no branches.
+
+F_i(α) = min_j F_{i−1}(α − e_j) p_ij is the cheapest assignment of the first i rows that puts α_j
+of them in column j. Each β that sums to I − 1 names the vertex S_j = F_I(β + e_j).
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.typing import ArrayLike
+
+from jaxrank1.core import frame, layout, precision, two_columns
+from jaxrank1.core.compositions import level_size, neighbours
+from jaxrank1.core.layout import first_largest, lesser, materialise, take
+from jaxrank1.core.solution import Solution
+
+MAX_PRODUCTS = 6_000_000
+"""The most values of F_I that one table may need. It admits 13x13, 18x10 and 300x4."""
+MAX_OPERATIONS = 20_000_000_000
+"""The most arithmetic that one table may need. It admits 1,500x3."""
+
+# Straight-line code is faster than a loop, but more of it than this compiles too slowly.
+_UNROLLED_ROWS = 14
+_UNROLLED_CELLS = 100
+
+
+def exact(table: ArrayLike) -> Solution:
+    """The largest π with P ≥ π r s', for each table of shape (..., I, J).
+
+    Traceable and differentiable, in the table's float32 or float64. A table with a negative or
+    non-finite cell, or with no mass, gives NaN. Raises ValueError if there are too many vertices.
+    """
+    return frame.run(planner, table)
+
+
+def affordable(rows: int, cols: int) -> bool:
+    """Whether `exact` takes tables with I = `rows` ≥ J = `cols`."""
+    if cols <= 2:
+        return True
+    # The first test spares a huge table the binomial coefficient.
+    return (
+        cols < 20
+        and level_size(rows, cols) <= MAX_PRODUCTS
+        and _operations(rows, cols) <= MAX_OPERATIONS
+    )
+
+
+@functools.cache
+def planner(rows: int, cols: int) -> frame.Algorithm:
+    """The quickest exact algorithm for the shape."""
+    if two_columns.preferred(rows, cols):
+        return two_columns.planner(rows, cols)
+    if not affordable(rows, cols):
+        raise ValueError(
+            f"A {rows}x{cols} table has too many vertices to visit them all. The limit is about "
+            "13x13, 18x10, 300x4 or 1,500x3, either way round."
+        )
+    words = 3 * level_size(rows, cols) + 3 * rows * cols
+    return frame.Algorithm(_best_vertex, words, _operations(rows, cols))
+
+
+def _operations(rows: int, cols: int) -> int:
+    recurrence = cols * level_size(rows, cols + 1)
+    return 2 * (recurrence + rows * cols * level_size(rows - 1, cols))
+
+
+class _Products(NamedTuple):
+    """A way to hold products of I cells that neither underflows nor overflows."""
+
+    cells: jax.Array
+    times: Callable[[jax.Array, jax.Array], jax.Array]
+    infinity: float
+    factor: Callable[[list[jax.Array]], list[jax.Array]]
+    """Turns the J products of a vertex into S, at some scale."""
+
+
+def _products(p: jax.Array) -> _Products:
+    rows, span = len(p), -math.log(precision.floor(p.dtype))
+    if (rows + 1) * span / 2 < -math.log(jnp.finfo(p.dtype).tiny):
+        return _Products(p * math.exp(span / 2), lax.mul, math.inf, lambda F: F)
+    cells, unit, infinity = jnp.log(p), 1.0, math.inf
+    if p.dtype == jnp.float32:
+        # Sums of logarithms would lose too many of its digits; in fixed point they lose none.
+        infinity = np.iinfo(np.int32).max
+        unit = 2.01 * rows * span / infinity
+        cells = jnp.round(jnp.minimum(cells, 0) / unit).astype(jnp.int32)
+
+    def factor(F: list[jax.Array]) -> list[jax.Array]:
+        ratios = [jnp.exp((F_j - F[0]).astype(p.dtype) * unit) for F_j in F[1:]]
+        return [jnp.ones_like(ratios[0]), *ratios]
+
+    return _Products(materialise(cells), lax.add, infinity, factor)
+
+
+def _best_vertex(p: jax.Array) -> tuple[jax.Array, bool]:
+    rows, cols, _ = p.shape
+    down, up = neighbours(rows, cols)
+    products = _products(p)
+    F = _assignments(products, down)
+    values = _values(p, lambda: products.factor([take(F, up_j) for up_j in up]), up.shape[1])
+    best = materialise(first_largest(values))
+    winner = jnp.take_along_axis(
+        F, take(jnp.asarray(up.T), best).T, 0, mode="promise_in_bounds", wrap_negative_indices=False
+    )
+    return materialise(jnp.stack(products.factor(list(winner)))), True
+
+
+def _assignments(products: _Products, down: np.ndarray) -> jax.Array:
+    """F_I, with infinity at number 0."""
+    rows, cols, _ = products.cells.shape
+
+    def add_row(F: jax.Array, row: jax.Array, level: int) -> jax.Array:
+        sources = down[:, : 1 + level_size(level, cols)]
+        sources = np.where(sources < len(F), sources, 0)
+        terms = (products.times(take(F, sources[j]), row[j][None]) for j in range(cols))
+        return materialise(functools.reduce(lesser, terms))
+
+    first = jnp.pad(products.cells[0, ::-1], ((1, 0), (0, 0)), constant_values=products.infinity)
+    F = materialise(first)
+    for done, level in itertools.pairwise(_stages(rows, cols)):
+        step = functools.partial(add_row, level=level)
+        F = step(F, products.cells[done])
+        if level > done + 1:
+            F = layout.loop(step, F, products.cells[done + 1 : level])
+    return F
+
+
+def _stages(rows: int, cols: int) -> list[int]:
+    """The levels at which F grows. Between two of them, one loop works at the larger size."""
+    if rows <= _UNROLLED_ROWS:
+        return list(range(1, rows + 1))
+    # Each stage takes time to compile, so there are four, placed to waste the least arithmetic.
+    return sorted({1, *(round(rows * (k / 4) ** (1.7 / cols)) for k in range(1, 5))})
+
+
+def _values(p: jax.Array, vertices: Callable[[], list[jax.Array]], count: int) -> jax.Array:
+    """(ΣR)(ΣS) at each vertex, where R_i = min_j p_ij / S_j."""
+    rows, cols, tile = p.shape
+    blocks = -(-rows * cols // _UNROLLED_CELLS)
+    height = -(-rows // blocks)
+
+    def add_block(values: jax.Array, block: jax.Array) -> jax.Array:
+        S = vertices()
+        inverse = [1 / S_j for S_j in S]
+        R = (
+            functools.reduce(
+                lesser, (lax.mul(lax.slice_in_dim(row, j, j + 1), inverse[j]) for j in range(cols))
+            )
+            for row in block
+        )
+        return values + functools.reduce(lax.add, R) * functools.reduce(lax.add, S)
+
+    padded = jnp.pad(p, ((0, blocks * height - rows), (0, 0), (0, 0)))
+    start = jnp.zeros_like(p, shape=(count, tile))
+    return materialise(layout.loop(add_block, start, padded.reshape(blocks, height, cols, tile)))

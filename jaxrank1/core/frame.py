@@ -1,0 +1,128 @@
+"""All that the algorithms share: from any stack of tables to tiles, and back to a `Solution`."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxrank1.core import layout, precision
+from jaxrank1.core.gradient import solution_tangent
+from jaxrank1.core.layout import least, materialise, total
+from jaxrank1.core.solution import Solution
+
+Kernel = Callable[[jax.Array], tuple[jax.Array, jax.Array | bool]]
+
+
+class Algorithm(NamedTuple):
+    """A search for the column factor, made for one shape (I, J) with I ≥ J."""
+
+    kernel: Kernel
+    """Maps T positive tables (I, J, T) that sum to 1 to S (J, T), at any scale, and `converged`."""
+    words: int
+    """Numbers in working memory for each table. It sets the size of a tile."""
+    operations: int
+    """Roughly the arithmetic for each table. It sets the size of a chunk."""
+    lanes: int = 1
+    """Vector lanes that each table fills, if the kernel follows several starts at once."""
+
+    def tile(self, dtype: DTypeLike) -> int:
+        """How many tables the kernel takes at once on the default platform."""
+        return layout.tile_size(self.words * jnp.dtype(dtype).itemsize, self.lanes)
+
+
+Planner = Callable[[int, int], Algorithm]
+"""Makes the algorithm for I rows and J ≤ I columns, or raises ValueError past its limits."""
+
+
+def plan(planner: Planner, shape: tuple[int, ...]) -> Algorithm:
+    """The algorithm for tables of this shape, either way round."""
+    if len(shape) < 2 or 0 in shape[-2:]:
+        raise ValueError(f"A table needs at least one row and one column, but got shape {shape}.")
+    return planner(max(shape[-2:]), min(shape[-2:]))
+
+
+def run(planner: Planner, tables: ArrayLike) -> Solution:
+    """Solve tables of shape (..., I, J), under any of JAX's transformations."""
+    tables = jnp.asarray(tables)
+    if jnp.iscomplexobj(tables):
+        raise ValueError(f"A table holds real numbers, but got {tables.dtype}.")
+    if tables.dtype not in (jnp.float32, jnp.float64):
+        tables = tables.astype(float)
+    return _transformable(plan(planner, tables.shape))(tables)
+
+
+@functools.lru_cache(maxsize=128)
+def _transformable(algorithm: Algorithm) -> Callable[[jax.Array], Solution]:
+    @jax.custom_batching.custom_vmap
+    def stacked(tables: jax.Array) -> Solution:
+        flat = solve_stack(algorithm, tables.reshape(-1, *tables.shape[-2:]))
+        return jax.tree.map(lambda x: x.reshape(tables.shape[:-2] + x.shape[1:]), flat)
+
+    # A caller's vmap joins the stack, and so gets the same tiles and bounded memory.
+    stacked.def_vmap(lambda _size, _batched, tables: (stacked(tables), Solution(*[True] * 4)))
+
+    @jax.custom_jvp
+    def solve(tables: jax.Array) -> Solution:
+        return stacked(tables)
+
+    @solve.defjvp
+    def _(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Solution, Solution]:
+        solution = solve(*primals)
+        return solution, solution_tangent(*primals, solution, *tangents)
+
+    return jax.jit(solve)
+
+
+def solve_stack(
+    algorithm: Algorithm, tables: jax.Array, count: jax.Array | None = None
+) -> Solution:
+    """Solve a stack (N, I, J) tile by tile. With `count`, later tables are only padding."""
+    chex.assert_rank(tables, 3)
+    size, rows, cols = tables.shape
+    if rows < cols:
+        pi, s, r, converged = solve_stack(algorithm, tables.swapaxes(1, 2), count)
+        return Solution(pi, r, s, converged)
+    blank = Solution(
+        jnp.zeros_like(tables, shape=size),
+        jnp.zeros_like(tables, shape=(size, rows)),
+        jnp.zeros_like(tables, shape=(size, cols)),
+        jnp.zeros_like(tables, bool, shape=size),
+    )
+    solve_tile = functools.partial(_solve_tile, algorithm.kernel)
+    return layout.map_tiles(solve_tile, tables, blank, algorithm.tile(tables.dtype), count)
+
+
+def _solve_tile(kernel: Kernel, tables: jax.Array) -> Solution:
+    cells = materialise(jnp.moveaxis(tables, 0, -1))
+    mass = total(total(jnp.where(cells >= 0, cells, jnp.nan)))
+    mass = materialise(jnp.where((mass > 0) & (mass < jnp.inf), mass, jnp.nan))
+    p = cells / mass[None, None]
+    floor = precision.floor(p.dtype)
+    # NaN compares false, so an invalid table is searched as a flat one, which takes no time.
+    p, positive = materialise((p, jnp.where(p > floor, p, floor)))
+    S, converged = kernel(positive)
+    R, S = _fit_under(p, S)
+    row_mass, col_mass = materialise((total(R) + 0 * mass, total(S) + 0 * mass))  # Keeps the NaN.
+    pi = row_mass * col_mass
+    pi = jnp.where(pi > 1 - 8 * jnp.finfo(pi.dtype).eps, 1, pi)
+    return Solution(pi, (R / row_mass[None]).T, (S / col_mass[None]).T, converged & (mass > 0))
+
+
+def _fit_under(p: jax.Array, S: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Factors that fit under the true cells, from a column factor for the floored ones."""
+    S = materialise(S / total(S)[None])
+    # At a zero cell R_i S_j ≤ floor. Either S_j is negligible and goes, or R_i becomes 0.
+    negligible = math.sqrt(len(p) * precision.floor(p.dtype))
+    R = materialise(_largest_factor(p.swapaxes(0, 1), jnp.where(S > negligible, S, 0)))
+    return R, materialise(_largest_factor(p, R))
+
+
+def _largest_factor(p: jax.Array, R: jax.Array) -> jax.Array:
+    """The largest S with R S' ≤ p."""
+    return least(jnp.where(R[:, None] > 0, p / R[:, None], jnp.inf))

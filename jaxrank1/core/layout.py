@@ -1,0 +1,135 @@
+"""Array operations in the forms that XLA turns into vector code.
+
+Kernels hold a tile of tables with the batch on the last axis, so that each vector lane works on
+a table of its own. Nothing here changes a result.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.typing import ArrayLike
+
+Tree = TypeVar("Tree")
+
+_LONGEST_CHAIN = 32
+_CPU_CACHE_BYTES = 2**19
+_CPU_MEMORY_BYTES = 2**28
+
+
+def platform() -> str:
+    """The platform that JAX computes on by default."""
+    chosen = jax.config.jax_default_device or jax.default_backend()
+    return chosen if isinstance(chosen, str) else chosen.platform
+
+
+def tile_size(table_bytes: int, lanes: int) -> int:
+    """How many tables to work on at once, given the working memory and vector lanes of each."""
+    if platform() == "cpu":
+        # Short loops are vectorised badly, which costs more than cache misses do.
+        cached = min(max(_CPU_CACHE_BYTES // table_bytes, min(48, 128 // lanes)), 192)
+        limit = min(cached, _CPU_MEMORY_BYTES // table_bytes)
+    else:
+        limit = _accelerator_bytes() // table_bytes
+    # Three times a power of two: rows a power of two apart would all compete for one cache set.
+    return 3 << (limit // 3).bit_length() - 1 if limit >= 3 else 1
+
+
+def _accelerator_bytes() -> int:
+    statistics = jax.local_devices()[0].memory_stats() or {}
+    return min(statistics.get("bytes_limit", 2**33) // 32, 2**31)
+
+
+def materialise(tree: Tree) -> Tree:
+    """Store the arrays, so that XLA does not compute them again inside each of their readers."""
+    if platform() != "cpu" or jax.__version_info__ >= (0, 11):
+        return lax.optimization_barrier(tree)
+    # This compiler drops barriers before it fuses, but can't fuse across a loop that never runs.
+    never = lax.optimization_barrier(False)
+    return lax.while_loop(
+        lambda state: state[0],
+        lambda state: (False, lax.optimization_barrier(state[1])),
+        (never, tree),
+    )[1]
+
+
+def take(rows: jax.Array, index: ArrayLike) -> jax.Array:
+    """`rows[index]`, for indices known to be in range."""
+    return rows.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def lesser(a: jax.Array, b: jax.Array) -> jax.Array:
+    """The minimum in one instruction: `jnp.minimum` spends several more on NaN."""
+    return lax.select(a < b, a, b)
+
+
+def greater(a: jax.Array, b: jax.Array) -> jax.Array:
+    """The maximum in one instruction."""
+    return lax.select(a > b, a, b)
+
+
+def _fold(pair: Callable[..., Any], reduce: Callable[..., Any], x: jax.Array) -> jax.Array:
+    # A reduction walks down its axis one lane at a time; a chain of slices keeps all lanes busy.
+    if len(x) > _LONGEST_CHAIN:
+        return reduce(x, axis=0)
+    return functools.reduce(pair, (lax.index_in_dim(x, k, keepdims=False) for k in range(len(x))))
+
+
+total = functools.partial(_fold, lax.add, jnp.sum)
+"""The sum over the first axis."""
+least = functools.partial(_fold, lesser, jnp.min)
+"""The minimum over the first axis."""
+most = functools.partial(_fold, greater, jnp.max)
+"""The maximum over the first axis."""
+
+
+def first_largest(x: jax.Array) -> jax.Array:
+    """Where the maximum over the first axis is."""
+    if len(x) > _LONGEST_CHAIN:
+        return lax.argmax(x, 0, jnp.int32)
+    best, where = x[0], jnp.zeros_like(x[0], jnp.int32)
+    for k in range(1, len(x)):
+        best, where = greater(x[k], best), jnp.where(x[k] > best, k, where)
+    return where
+
+
+def loop(step: Callable[[Tree, Any], Tree], carry: Tree, xs: Any, unroll: int = 1) -> Tree:
+    """Fold `step` over the first axis of `xs`, in a compiled loop."""
+    return lax.scan(lambda carry, x: (step(carry, x), None), carry, xs, unroll=unroll)[0]
+
+
+def accumulate(step: Callable[[Tree, Any], Tree], carry: Tree, xs: Any) -> Tree:
+    """Like `loop`, but a short axis becomes straight-line code."""
+    length = len(jax.tree.leaves(xs)[0])
+    if length > _LONGEST_CHAIN:
+        return loop(step, carry, xs, unroll=8)
+    for k in range(length):
+        carry = step(
+            carry, jax.tree.map(functools.partial(lax.index_in_dim, index=k, keepdims=False), xs)
+        )
+    return carry
+
+
+def map_tiles(
+    function: Callable[[Any], Tree], inputs: Any, blank: Tree, tile: int, count: jax.Array | None
+) -> Tree:
+    """Fill `blank` with `function` of each tile of `inputs`, along their first axes.
+
+    With `count`, the tiles past that many items are skipped, so that one compiled program serves
+    every smaller batch.
+    """
+    size = len(jax.tree.leaves(inputs)[0])
+    if size <= tile:
+        return function(inputs) if size else blank
+
+    # A last tile that would overhang is moved back by the dynamic slices, and repeats some items.
+    def fill(k: jax.Array, outputs: Tree) -> Tree:
+        part = function(jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, k * tile, tile), inputs))
+        return jax.tree.map(
+            lambda whole, x: lax.dynamic_update_slice_in_dim(whole, x, k * tile, 0), outputs, part
+        )
+
+    return lax.fori_loop(0, ((size if count is None else count) + tile - 1) // tile, fill, blank)

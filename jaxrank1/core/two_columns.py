@@ -1,0 +1,43 @@
+"""Levin's closed form for tables with two columns, or two rows, in O(I log I)."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.typing import ArrayLike
+
+from jaxrank1.core import frame
+from jaxrank1.core.solution import Solution
+
+_SORT_PAYS_FROM = 200  # Shorter tables are enumerated faster than XLA sorts them.
+
+
+def closed_form(table: ArrayLike) -> Solution:
+    """The largest π for each table of shape (..., 2, J) or (..., I, 2). Otherwise like `exact`."""
+    return frame.run(planner, table)
+
+
+def preferred(rows: int, cols: int) -> bool:
+    """Whether the closed form is the quickest way to solve the shape."""
+    return cols == 1 or (cols == 2 and rows >= _SORT_PAYS_FROM)
+
+
+@functools.cache
+def planner(rows: int, cols: int) -> frame.Algorithm:
+    """The closed form. A single column is independent as it stands."""
+    if cols > 2:
+        raise ValueError(f"The closed form needs two rows or two columns, but got {rows}x{cols}.")
+    if cols == 1:
+        return frame.Algorithm(lambda p: (jnp.ones_like(p[0]), True), 4 * rows, 10 * rows)
+    return frame.Algorithm(_best_row, 12 * rows, 300 * rows * rows.bit_length())
+
+
+def _best_row(p: jax.Array) -> tuple[jax.Array, bool]:
+    """S is proportional to one row g. Rows with lower odds are tight on the left, others right."""
+    odds, left, right = lax.sort((p[:, 0] / p[:, 1], p[:, 0], p[:, 1]), dimension=0, num_keys=1)
+    up_to_g = lax.cumsum(left, 0)
+    after_g = jnp.pad(lax.cumsum(right[1:], 0, reverse=True), ((0, 1), (0, 0)))
+    pi = (1 + odds) * (up_to_g / odds + after_g)
+    best = jnp.take_along_axis(odds, pi.argmax(0)[None], 0)
+    return jnp.concatenate([best, jnp.ones_like(best)]), True

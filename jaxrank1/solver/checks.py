@@ -1,0 +1,126 @@
+"""What counts as a table, and errors that say what is wrong with one."""
+
+import dataclasses
+import decimal
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+MAX_CELLS = 10_000_000
+"""The most cells in one table."""
+
+# Totals in this range leave room for every cell that matters, even in float32.
+_SAFE_TOTALS = (1e-15, 1e30)
+
+
+def one_of(name: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse an option that is not among its choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def as_array(tables: Any, axes: int = 2) -> np.ndarray:
+    """Real numbers whose last `axes` axes are a table. An array is not copied."""
+    if np.ma.is_masked(tables):
+        tables = tables.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(tables)
+    except ValueError as error:
+        raise ValueError("The rows of a table must all have the same length.") from error
+    if array.ndim < axes:
+        raise ValueError(f"A table has {axes} axes, but the input has shape {array.shape}.")
+    shape = array.shape[-axes:]
+    if 0 in shape:
+        raise ValueError(f"A table needs at least one row and one column, but has shape {shape}.")
+    if math.prod(shape) > MAX_CELLS:
+        size = "x".join(map(str, shape))
+        raise ValueError(f"A {size} table is past the limit of {MAX_CELLS:,} cells.")
+    if array.dtype == object:
+        for cell in array.flat:
+            if not isinstance(cell, numbers.Real | decimal.Decimal):
+                raise ValueError(f"A table holds real numbers, but one cell is {cell!r}.")
+        return array.astype(float)
+    if not np.can_cast(array.dtype, np.longdouble):
+        raise ValueError(f"A table holds real numbers, but the input's type is {array.dtype}.")
+    return array
+
+
+def table_name(batch_shape: tuple[int, ...], number: int) -> str:
+    """How a message refers to one table of a batch."""
+    index = tuple(map(int, np.unravel_index(number, batch_shape)))
+    return f"Table {index[0] if len(index) == 1 else index}" if index else "The table"
+
+
+@dataclasses.dataclass(frozen=True)
+class Stack:
+    """Tables of one shape, in the caller's memory, that are checked as they are handed out."""
+
+    array: np.ndarray
+    """Of shape (..., *shape)."""
+    shape: tuple[int, ...]
+    raises: bool = True
+    """Whether an invalid table is an error. If not, it is handed out full of NaN."""
+    name: Callable[[int], str] | None = None
+    """The name of the table at a position, if that is not its index in `array`."""
+    labels: Sequence[Sequence[Any]] | None = None
+    """The labels along each axis, to name a cell by."""
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.array.shape[: self.array.ndim - len(self.shape)]
+
+    def __len__(self) -> int:
+        return math.prod(self.batch_shape)
+
+    def checked(self, start: int, stop: int, dtype: Any = np.float64) -> np.ndarray:
+        """A run of the tables in `dtype`. Any that would leave its range are scaled down or up."""
+        tables = self._run(start, stop)
+        tables = np.asarray(tables, np.longdouble if tables.itemsize > 8 else np.float64, order="C")
+        totals = np.einsum("nc->n", tables.reshape(len(tables), -1))
+        low, high = _SAFE_TOTALS
+        if not (tables.min() >= 0 and totals.min() > low and totals.max() < high):
+            tables = self._repaired(tables, (totals > low) & (totals < high), start)
+        return tables.astype(dtype, copy=False)
+
+    def check_all(self) -> None:
+        """Raise now for the first invalid table, rather than after the work on those before it."""
+        step = max(2**17 // math.prod(self.shape), 1)
+        for start in range(0, len(self) if self.raises else 0, step):
+            self.checked(start, min(start + step, len(self)))
+
+    def _run(self, start: int, stop: int) -> np.ndarray:
+        if len(self.batch_shape) <= 1 or self.array.flags.c_contiguous:
+            return self.array.reshape(-1, *self.shape)[start:stop]
+        # Reshaping would copy the whole input.
+        return self.array[np.unravel_index(np.arange(start, stop), self.batch_shape)]
+
+    def _repaired(self, tables: np.ndarray, in_range: np.ndarray, start: int) -> np.ndarray:
+        cells = tables.reshape(len(tables), -1)
+        largest = cells.max(1)
+        valid = (cells.min(1) >= 0) & (largest > 0) & (largest < np.inf)
+        if self.raises and not valid.all():
+            first = int(valid.argmin())
+            raise ValueError(self._complaint(tables[first], start + first))
+        scale = np.where(valid, np.where(in_range, 1, largest), np.nan)
+        return (cells / scale[:, None]).reshape(tables.shape)
+
+    def _complaint(self, table: np.ndarray, number: int) -> str:
+        name = self.name(number) if self.name else table_name(self.batch_shape, number)
+        wrong = np.argwhere(~(np.isfinite(table) & (table >= 0)))
+        if not len(wrong):
+            return f"{name} is all zero, so it has no population to take a share of."
+        index = tuple(wrong[0].tolist())
+        value = table[index]
+        kind = "a NaN" if np.isnan(value) else "an infinite" if np.isinf(value) else "a negative"
+        cell = (
+            tuple(axis[k] for axis, k in zip(self.labels, index, strict=True))
+            if self.labels
+            else index
+        )
+        return (
+            f"{name} has {kind} cell at ({', '.join(map(str, cell))}): {value:g}. "
+            "Cells must be finite and 0 or more."
+        )

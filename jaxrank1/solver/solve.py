@@ -1,0 +1,126 @@
+"""`solve`: from whatever the caller holds to a `Fit`."""
+
+import collections
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from jaxrank1.solver import checks
+from jaxrank1.solver.batches import Solved
+from jaxrank1.solver.chunks import progress_bar
+from jaxrank1.solver.devices import Place, choose_place
+from jaxrank1.solver.fit import Fit
+from jaxrank1.solver.methods import Method, choose_route
+from jaxrank1.tables.labels import split_labels
+
+_LARGEST_COPY_BYTES = 2**24
+_CHECK_FIRST_FROM_CELLS = 30  # Checking smaller tables twice would be felt.
+
+
+def solve(
+    tables: Any,
+    *,
+    method: Method = "auto",
+    dtype: DTypeLike | None = None,
+    invalid: Literal["raise", "nan"] = "raise",
+    totals: Any = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Find the largest π with P ≥ π r s', for one table or many.
+
+    Args:
+        tables: Counts or probabilities: an array-like of shape (..., I, J), a DataFrame, or a
+            list of tables of unequal shapes.
+        method: "auto" proves the optimum wherever it can. "exact" visits every vertex, and
+            refuses tables that have too many. "levin" is the paper's sweep, a local search.
+        dtype: float64 or float32. The default is float64, except on a TPU.
+        invalid: What a negative, NaN or infinite cell, or an all-zero table, leads to: a
+            ValueError, or NaN for that table alone.
+        totals: How to read a DataFrame whose last row or column looks like totals.
+        progress: Whether to show a bar. By default, long runs on a terminal do.
+    """
+    checks.one_of("invalid", invalid, ("raise", "nan"))
+    place = choose_place(dtype)
+    tables, labels = split_labels(tables, totals=totals)
+    if isinstance(tables, list | tuple):
+        tables = _read_list(tables, totals)
+        if isinstance(tables, list):
+            return _solve_unequal(tables, method, invalid == "raise", place, progress)
+    array = checks.as_array(tables)
+    if array.nbytes <= _LARGEST_COPY_BYTES:
+        array = array.copy()
+    stack = checks.Stack(array, array.shape[-2:], invalid == "raise", labels=labels and labels.axes)
+    [solved], ran = _solve_stacks([stack], method, place, progress)
+    fields = {
+        k: x.reshape(stack.batch_shape + x.shape[1:])[()] for k, x in solved._asdict().items()
+    }
+    return Fit(**fields, method=ran, table=array, labels=labels)
+
+
+def _read_list(items: Sequence[Any], totals: Any) -> np.ndarray | list[np.ndarray]:
+    """One array if the items fit together, or else a list of tables."""
+    if not items:
+        return []
+    items = [split_labels(item, totals=totals)[0] for item in items]
+    if not any(map(np.ma.is_masked, items)):
+        try:
+            return np.asarray(items)
+        except ValueError:
+            if (
+                all(np.isscalar(cell) for cell in np.asarray(items[0], object).flat)
+                and np.ndim(items[0]) < 2
+            ):
+                raise ValueError("The rows of a table must all have the same length.") from None
+    tables = []
+    for number, item in enumerate(items):
+        try:
+            tables.append(np.array(checks.as_array(item)))
+            if tables[-1].ndim > 2:
+                raise ValueError(f"It should be one table, but has shape {tables[-1].shape}.")
+        except ValueError as error:
+            raise ValueError(f"Table {number}: {error}") from None
+    return tables
+
+
+def _solve_unequal(
+    tables: list[np.ndarray], method: Method, raises: bool, place: Place, progress: bool | None
+) -> Fit:
+    groups = collections.defaultdict(list)
+    for number, table in enumerate(tables):
+        groups[table.shape].append(number)
+    stacks = [
+        checks.Stack(
+            np.stack([tables[number] for number in numbers]),
+            shape,
+            raises,
+            name=lambda k, numbers=numbers: f"Table {numbers[k]}",  # type: ignore[misc]
+        )
+        for shape, numbers in groups.items()
+    ]
+    results, ran = _solve_stacks(stacks, method, place, progress)
+    fields: dict[str, Any] = {
+        name: np.empty(len(tables), bool if name in ("certified", "converged") else place.dtype)
+        for name in Solved._fields
+    }
+    fields.update(r=[None] * len(tables), s=[None] * len(tables))
+    for numbers, solved in zip(groups.values(), results, strict=True):
+        for name, values in solved._asdict().items():
+            for number, value in zip(numbers, values, strict=True):
+                fields[name][number] = value
+    return Fit(**fields, method=ran, table=tables)
+
+
+def _solve_stacks(
+    stacks: list[checks.Stack], method: Method, place: Place, progress: bool | None
+) -> tuple[list[Solved], str]:
+    """Each stack's results, and the methods that ran. Refusals come before any long work."""
+    routes = [choose_route(method, stack.shape, len(stack)) for stack in stacks]
+    for stack in stacks:
+        if len(stacks) > 1 or math.prod(stack.shape) >= _CHECK_FIRST_FROM_CELLS:
+            stack.check_all()
+    with progress_bar(sum(map(len, stacks)), progress) as advance:
+        results = [r.solve(stack, place, advance) for r, stack in zip(routes, stacks, strict=True)]
+    return results, ", ".join(sorted({route.method for route in routes})) or method
