@@ -1,0 +1,1 @@
+"""Files and DataFrames to numbers and labels. Nothing here imports JAX."""
