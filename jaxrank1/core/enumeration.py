@@ -42,8 +42,10 @@ def exact(table: ArrayLike) -> Solution:
 
 def affordable(rows: int, cols: int) -> bool:
     """Whether `exact` takes tables with I = `rows` ≥ J = `cols`."""
-    if cols <= 2:
-        return True
+    return cols <= 2 or _few_vertices(rows, cols)
+
+
+def _few_vertices(rows: int, cols: int) -> bool:
     # The first test spares a huge table the binomial coefficient.
     return (
         cols < 20
@@ -57,13 +59,18 @@ def planner(rows: int, cols: int) -> frame.Algorithm:
     """The quickest exact algorithm for the shape."""
     if two_columns.preferred(rows, cols):
         return two_columns.planner(rows, cols)
-    if not affordable(rows, cols):
+    return visit_vertices(rows, cols)
+
+
+def visit_vertices(rows: int, cols: int) -> frame.Algorithm:
+    """The enumeration itself."""
+    if not _few_vertices(rows, cols):
         raise ValueError(
             f"A {rows}x{cols} table has too many vertices to visit them all. The limit is about "
             "13x13, 18x10, 300x4 or 1,500x3, either way round."
         )
     words = 3 * level_size(rows, cols) + 3 * rows * cols
-    return frame.Algorithm(_best_vertex, words, _operations(rows, cols))
+    return frame.Algorithm(best_vertex, words, _operations(rows, cols))
 
 
 def _operations(rows: int, cols: int) -> int:
@@ -94,17 +101,23 @@ def _products(p: jax.Array) -> _Products:
 
     def factor(F: list[jax.Array]) -> list[jax.Array]:
         ratios = [jnp.exp((F_j - F[0]).astype(p.dtype) * unit) for F_j in F[1:]]
-        return [jnp.ones_like(ratios[0]), *ratios]
+        return [jnp.ones_like(F[0], p.dtype), *ratios]
 
     return _Products(materialise(cells), lax.add, infinity, factor)
 
 
-def _best_vertex(p: jax.Array) -> tuple[jax.Array, bool]:
+def best_vertex(p: jax.Array, counted: np.ndarray | None = None) -> tuple[jax.Array, bool]:
+    """The kernel. With a mask `counted`, only its cells add to a vertex's value.
+
+    Cells outside the mask may then be infinite, to drop their constraints.
+    """
     rows, cols, _ = p.shape
     down, up = neighbours(rows, cols)
     products = _products(p)
     F = _assignments(products, down)
-    values = _values(p, lambda: products.factor([take(F, up_j) for up_j in up]), up.shape[1])
+    values = _values(
+        p, lambda: products.factor([take(F, up_j) for up_j in up]), up.shape[1], counted
+    )
     best = materialise(first_largest(values))
     winner = jnp.take_along_axis(
         F, take(jnp.asarray(up.T), best).T, 0, mode="promise_in_bounds", wrap_negative_indices=False
@@ -140,23 +153,37 @@ def _stages(rows: int, cols: int) -> list[int]:
     return sorted({1, *(round(rows * (k / 4) ** (1.7 / cols)) for k in range(1, 5))})
 
 
-def _values(p: jax.Array, vertices: Callable[[], list[jax.Array]], count: int) -> jax.Array:
+def _values(
+    p: jax.Array, vertices: Callable[[], list[jax.Array]], count: int, counted: np.ndarray | None
+) -> jax.Array:
     """(ΣR)(ΣS) at each vertex, where R_i = min_j p_ij / S_j."""
     rows, cols, tile = p.shape
     blocks = -(-rows * cols // _UNROLLED_CELLS)
     height = -(-rows // blocks)
 
-    def add_block(values: jax.Array, block: jax.Array) -> jax.Array:
+    def in_blocks(x: ArrayLike) -> jax.Array:
+        padded = jnp.pad(x, ((0, blocks * height - rows), (0, 0), (0, 0)))
+        return padded.reshape(blocks, height, cols, -1)
+
+    def add_block(values: jax.Array, block: tuple[jax.Array, jax.Array | None]) -> jax.Array:
+        cells, weights = block
         S = vertices()
         inverse = [1 / S_j for S_j in S]
-        R = (
-            functools.reduce(
-                lesser, (lax.mul(lax.slice_in_dim(row, j, j + 1), inverse[j]) for j in range(cols))
-            )
-            for row in block
-        )
-        return values + functools.reduce(lax.add, R) * functools.reduce(lax.add, S)
+        R = [functools.reduce(lesser, _scaled(row, inverse)) for row in cells]
+        if weights is None:
+            return values + _sum(R) * _sum(S)
+        value = _sum([R_i * _sum(_scaled(row, S)) for R_i, row in zip(R, weights, strict=True)])
+        # A tree that needs a dropped constraint is no vertex, and has an infinite product.
+        return values + jnp.where((_sum(S) < jnp.inf) & (_sum(inverse) < jnp.inf), value, 0)
 
-    padded = jnp.pad(p, ((0, blocks * height - rows), (0, 0), (0, 0)))
+    weights = None if counted is None else in_blocks(counted[..., None].astype(p.dtype))
     start = jnp.zeros_like(p, shape=(count, tile))
-    return materialise(layout.loop(add_block, start, padded.reshape(blocks, height, cols, tile)))
+    return materialise(layout.loop(add_block, start, (in_blocks(p), weights)))
+
+
+def _scaled(row: jax.Array, columns: list[jax.Array]) -> list[jax.Array]:
+    return [lax.mul(lax.slice_in_dim(row, j, j + 1), x) for j, x in enumerate(columns)]
+
+
+def _sum(terms: list[jax.Array]) -> jax.Array:
+    return functools.reduce(lax.add, terms)

@@ -17,6 +17,7 @@ from jaxrank1.core.layout import least, materialise, total
 from jaxrank1.core.solution import Solution
 
 Kernel = Callable[[jax.Array], tuple[jax.Array, jax.Array | bool]]
+Finish = Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array, jax.Array]]
 
 
 class Algorithm(NamedTuple):
@@ -30,6 +31,8 @@ class Algorithm(NamedTuple):
     """Roughly the arithmetic for each table. It sets the size of a chunk."""
     lanes: int = 1
     """Vector lanes that each table fills, if the kernel follows several starts at once."""
+    finish: Finish | None = None
+    """Maps the true cells and S to π, R and S, for a model other than plain independence."""
 
     def tile(self, dtype: DTypeLike) -> int:
         """How many tables the kernel takes at once on the default platform."""
@@ -94,33 +97,33 @@ def solve_stack(
         jnp.zeros_like(tables, shape=(size, cols)),
         jnp.zeros_like(tables, bool, shape=size),
     )
-    solve_tile = functools.partial(_solve_tile, algorithm.kernel)
+    solve_tile = functools.partial(_solve_tile, algorithm)
     return layout.map_tiles(solve_tile, tables, blank, algorithm.tile(tables.dtype), count)
 
 
-def _solve_tile(kernel: Kernel, tables: jax.Array) -> Solution:
+def _solve_tile(algorithm: Algorithm, tables: jax.Array) -> Solution:
     cells = materialise(jnp.moveaxis(tables, 0, -1))
     mass = total(total(jnp.where(cells >= 0, cells, jnp.nan)))
     mass = materialise(jnp.where((mass > 0) & (mass < jnp.inf), mass, jnp.nan))
     p = cells / mass[None, None]
-    floor = precision.floor(p.dtype)
-    # NaN compares false, so an invalid table is searched as a flat one, which takes no time.
-    p, positive = materialise((p, jnp.where(p > floor, p, floor)))
-    S, converged = kernel(positive)
-    R, S = _fit_under(p, S)
-    row_mass, col_mass = materialise((total(R) + 0 * mass, total(S) + 0 * mass))  # Keeps the NaN.
-    pi = row_mass * col_mass
+    p, positive = materialise((p, precision.floored(p)))
+    S, converged = algorithm.kernel(positive)
+    pi, R, S = (algorithm.finish or _fit_under)(p, S)
     pi = jnp.where(pi > 1 - 8 * jnp.finfo(pi.dtype).eps, 1, pi)
-    return Solution(pi, (R / row_mass[None]).T, (S / col_mass[None]).T, converged & (mass > 0))
+    invalid = 0 * mass  # NaN where the table is invalid, and 0 elsewhere.
+    row_mass, col_mass = materialise((total(R) + invalid, total(S) + invalid))
+    r, s = R / row_mass[None], S / col_mass[None]
+    return Solution(pi + invalid, r.T, s.T, converged & (mass > 0))
 
 
-def _fit_under(p: jax.Array, S: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Factors that fit under the true cells, from a column factor for the floored ones."""
+def _fit_under(p: jax.Array, S: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """π and factors that fit under the true cells, from a column factor for the floored ones."""
     S = materialise(S / total(S)[None])
     # At a zero cell R_i S_j ≤ floor. Either S_j is negligible and goes, or R_i becomes 0.
     negligible = math.sqrt(len(p) * precision.floor(p.dtype))
     R = materialise(_largest_factor(p.swapaxes(0, 1), jnp.where(S > negligible, S, 0)))
-    return R, materialise(_largest_factor(p, R))
+    S = materialise(_largest_factor(p, R))
+    return total(R) * total(S), R, S
 
 
 def _largest_factor(p: jax.Array, R: jax.Array) -> jax.Array:

@@ -50,6 +50,14 @@ def chunk_size(algorithm: frame.Algorithm, shape: tuple[int, ...], count: int, p
     return size
 
 
+def chunk_step(count: int, size: int, operations: int, place: Place) -> int:
+    """How many of `count` items go in each chunk. A few costly ones are shared among the cores."""
+    slots = size * len(place.devices)
+    if place.on_cpu and count * operations > _CPU_CHUNK_OPERATIONS / 4:
+        return min(slots, -(-count // place.threads))
+    return slots
+
+
 def program(algorithm: frame.Algorithm, shape: tuple[int, ...], size: int, place: Place) -> Any:
     """The compiled function from (tables, count of each device) to their `Solution`."""
     return compiled(
@@ -90,10 +98,7 @@ def solve_batch(
             output[start:stop] = shares.collect(values)
         return stop - start
 
-    step = size * devices
-    if place.on_cpu and count * algorithm.operations > _CPU_CHUNK_OPERATIONS:
-        # A few large tables are still shared among the cores.
-        step = min(step, -(-count // place.threads))
+    step = chunk_step(count, size, algorithm.operations, place)
     in_chunks(work, count, step, place, advance)
     pi = outputs[0]
     if proves:

@@ -44,13 +44,17 @@ class Place(NamedTuple):
             yield
 
 
-def choose_place(dtype: DTypeLike | None) -> Place:
+def choose_place(dtype: DTypeLike | None, needs_float64: bool = False) -> Place:
     """Every local device of the default kind, or the one that `jax.default_device` names."""
     default = jax.config.jax_default_device
     named = default is not None and not isinstance(default, str)
     devices = [default] if named else jax.local_devices(backend=default)
     on_tpu = devices[0].platform == "tpu"
-    precision = np.dtype((np.float32 if on_tpu else np.float64) if dtype is None else dtype)
+    if dtype is None:
+        dtype = np.float32 if on_tpu and not needs_float64 else np.float64
+    precision = np.dtype(dtype)
+    if needs_float64 and precision != np.float64:
+        raise ValueError("Free cells and mutual independence need the range of dtype=float64.")
     if precision not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, but got {precision}.")
     if on_tpu and precision == np.float64:

@@ -3,10 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from jaxrank1.solver.models import fitted_part
 from jaxrank1.tables.labels import Labels
 
 
@@ -34,6 +36,8 @@ class Fit:
     """The method that ran."""
     table: Any
     """The input. One larger than 16 MB is not copied, so leave it unchanged while you use this."""
+    free: Any = None
+    """The mask of the cells that are fitted exactly, if there are any."""
     labels: Labels | None = None
     """The labels of a DataFrame's rows and columns."""
 
@@ -45,24 +49,15 @@ class Fit:
     @functools.cached_property
     def model(self) -> Any:
         """The independent part, in the input's units."""
-        return self._each(_model)
+        return self._each(fitted_part)
 
     @functools.cached_property
     def residual(self) -> Any:
         """The input less its independent part."""
-        return self._each(lambda table, *solution: table - _model(table, *solution))
+        return self._each(lambda table, *solution: table - fitted_part(table, *solution))
 
     def _each(self, function: Callable[..., np.ndarray]) -> Any:
         if isinstance(self.table, list):
-            return list(map(function, self.table, self.pi, self.r, self.s))
-        return function(self.table, self.pi, self.r, self.s)
-
-
-def _model(table: np.ndarray, pi: Any, r: Any, s: Any) -> np.ndarray:
-    table = np.asarray(table, float)
-    # Counted in units of the largest cell, the total can't overflow.
-    with np.errstate(invalid="ignore", divide="ignore"):
-        unit = table.max((-2, -1), keepdims=True)
-        mass = (table / unit).sum((-2, -1), keepdims=True) * np.asarray(pi)[..., None, None]
-    model = mass * np.asarray(r)[..., :, None] * np.asarray(s)[..., None, :] * unit
-    return np.minimum(model, table)
+            factors = zip(self.r, self.s, strict=True)
+            return list(map(function, self.table, self.pi, factors, self.free or repeat(None)))
+        return function(self.table, self.pi, (self.r, self.s), self.free)

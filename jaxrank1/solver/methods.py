@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, get_args
 
-from jaxrank1.core import enumeration, frame, sweep
+from jaxrank1.core import enumeration, frame, free_cells, sweep
 from jaxrank1.solver import checks
 from jaxrank1.solver.batches import Solved, solve_batch
 from jaxrank1.solver.chunks import Advance
@@ -22,9 +22,14 @@ class Route(NamedTuple):
         return solve_batch(self.algorithm, self.proves, stack, place, advance)
 
 
-def choose_route(method: Method, shape: tuple[int, ...], count: int) -> Route:
+def choose_route(
+    method: Method, shape: tuple[int, ...], count: int, free: free_cells.Mask | None = None
+) -> Route:
     """The route for `count` tables. Raises ValueError if they are past the method's limit."""
     checks.one_of("method", method, get_args(Method))
+    if free is not None:
+        checks.one_of("With free cells, method", method, ("auto", "exact"))
+        return Route("exact", free_cells.algorithm(free), proves=True)
     if method == "auto":
         method = "exact" if enumeration.affordable(max(shape), min(shape)) else "levin"
     planner = enumeration.planner if method == "exact" else sweep.planner

@@ -14,6 +14,7 @@ from jaxrank1.solver.chunks import progress_bar
 from jaxrank1.solver.devices import Place, choose_place
 from jaxrank1.solver.fit import Fit
 from jaxrank1.solver.methods import Method, choose_route
+from jaxrank1.solver.models import free_mask, hashable
 from jaxrank1.tables.labels import split_labels
 
 _LARGEST_COPY_BYTES = 2**24
@@ -24,6 +25,7 @@ def solve(
     tables: Any,
     *,
     method: Method = "auto",
+    free: Any = None,
     dtype: DTypeLike | None = None,
     invalid: Literal["raise", "nan"] = "raise",
     totals: Any = None,
@@ -36,6 +38,8 @@ def solve(
             list of tables of unequal shapes.
         method: "auto" proves the optimum wherever it can. "exact" visits every vertex, and
             refuses tables that have too many. "levin" is the paper's sweep, a local search.
+        free: Cells that are fitted exactly and count as part of the model: a boolean mask of
+            shape (I, J), or "diagonal".
         dtype: float64 or float32. The default is float64, except on a TPU.
         invalid: What a negative, NaN or infinite cell, or an all-zero table, leads to: a
             ValueError, or NaN for that table alone.
@@ -43,21 +47,23 @@ def solve(
         progress: Whether to show a bar. By default, long runs on a terminal do.
     """
     checks.one_of("invalid", invalid, ("raise", "nan"))
-    place = choose_place(dtype)
+    place = choose_place(dtype, needs_float64=free is not None)
     tables, labels = split_labels(tables, totals=totals)
     if isinstance(tables, list | tuple):
         tables = _read_list(tables, totals)
         if isinstance(tables, list):
-            return _solve_unequal(tables, method, invalid == "raise", place, progress)
+            return _solve_unequal(tables, method, free, invalid == "raise", place, progress)
     array = checks.as_array(tables)
     if array.nbytes <= _LARGEST_COPY_BYTES:
         array = array.copy()
-    stack = checks.Stack(array, array.shape[-2:], invalid == "raise", labels=labels and labels.axes)
-    [solved], ran = _solve_stacks([stack], method, place, progress)
+    stack = checks.Stack(
+        array, array.shape[-2:], invalid == "raise", labels=labels and labels.levels[-2:]
+    )
+    [solved], ran = _solve_stacks([stack], method, free, place, progress)
     fields = {
         k: x.reshape(stack.batch_shape + x.shape[1:])[()] for k, x in solved._asdict().items()
     }
-    return Fit(**fields, method=ran, table=array, labels=labels)
+    return Fit(**fields, method=ran, table=array, free=free_mask(free, stack.shape), labels=labels)
 
 
 def _read_list(items: Sequence[Any], totals: Any) -> np.ndarray | list[np.ndarray]:
@@ -86,7 +92,12 @@ def _read_list(items: Sequence[Any], totals: Any) -> np.ndarray | list[np.ndarra
 
 
 def _solve_unequal(
-    tables: list[np.ndarray], method: Method, raises: bool, place: Place, progress: bool | None
+    tables: list[np.ndarray],
+    method: Method,
+    free: Any,
+    raises: bool,
+    place: Place,
+    progress: bool | None,
 ) -> Fit:
     groups = collections.defaultdict(list)
     for number, table in enumerate(tables):
@@ -100,7 +111,7 @@ def _solve_unequal(
         )
         for shape, numbers in groups.items()
     ]
-    results, ran = _solve_stacks(stacks, method, place, progress)
+    results, ran = _solve_stacks(stacks, method, free, place, progress)
     fields: dict[str, Any] = {
         name: np.empty(len(tables), bool if name in ("certified", "converged") else place.dtype)
         for name in Solved._fields
@@ -110,14 +121,18 @@ def _solve_unequal(
         for name, values in solved._asdict().items():
             for number, value in zip(numbers, values, strict=True):
                 fields[name][number] = value
-    return Fit(**fields, method=ran, table=tables)
+    masks = None if free is None else [free_mask(free, table.shape) for table in tables]
+    return Fit(**fields, method=ran, table=tables, free=masks)
 
 
 def _solve_stacks(
-    stacks: list[checks.Stack], method: Method, place: Place, progress: bool | None
+    stacks: list[checks.Stack], method: Method, free: Any, place: Place, progress: bool | None
 ) -> tuple[list[Solved], str]:
     """Each stack's results, and the methods that ran. Refusals come before any long work."""
-    routes = [choose_route(method, stack.shape, len(stack)) for stack in stacks]
+    routes = [
+        choose_route(method, stack.shape, len(stack), hashable(free_mask(free, stack.shape)))
+        for stack in stacks
+    ]
     for stack in stacks:
         if len(stacks) > 1 or math.prod(stack.shape) >= _CHECK_FIRST_FROM_CELLS:
             stack.check_all()
