@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from jaxrank1 import reference as reference
     from jaxrank1.solver import Fit as Fit
     from jaxrank1.solver import solve as solve
+    from jaxrank1.tables.read import read_table as read_table
 
 __version__ = "0.1.0"
 
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 _SUBMODULES = ("core", "reference")
 _HOMES = {
     "Fit": "solver",
+    "read_table": "tables.read",
     "solve": "solver",
 }
 

@@ -4,12 +4,18 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from itertools import repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxrank1.display.blocks import as_html, as_text
+from jaxrank1.display.plots import plot_fit
+from jaxrank1.display.report import fit_report
 from jaxrank1.solver.models import fitted_part
 from jaxrank1.tables.labels import Labels
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -17,7 +23,7 @@ class Fit:
     """A decomposition P ≥ π r s' of one table or many, in NumPy values.
 
     For a stack, each field has the stack's leading axes. For tables of unequal shapes, `r`, `s`,
-    `model` and `residual` are lists.
+    `model` and `residual` are lists. For a DataFrame, those four carry its labels.
     """
 
     pi: Any
@@ -41,6 +47,11 @@ class Fit:
     labels: Labels | None = None
     """The labels of a DataFrame's rows and columns."""
 
+    def __post_init__(self) -> None:
+        if self.labels is not None:
+            object.__setattr__(self, "r", self.labels.series(np.asarray(self.r), -2))
+            object.__setattr__(self, "s", self.labels.series(np.asarray(self.s), -1))
+
     @property
     def pi_star(self) -> Any:
         """The mixture index of fit, 1 − π."""
@@ -55,6 +66,16 @@ class Fit:
     def residual(self) -> Any:
         """The input less its independent part."""
         return self._each(lambda table, *solution: table - fitted_part(table, *solution))
+
+    def plot(self) -> "Figure":
+        """Draw the independent part and the residual, or each π of a stack. Needs matplotlib."""
+        return plot_fit(self, self.labels)
+
+    def __repr__(self) -> str:
+        return as_text(fit_report(self, self.labels))
+
+    def _repr_html_(self) -> str:
+        return as_html(fit_report(self, self.labels))
 
     def _each(self, function: Callable[..., np.ndarray]) -> Any:
         if isinstance(self.table, list):

@@ -105,6 +105,10 @@ def settle(
     """
     texts = [labels.texts(0), labels.texts(1)]
     kept = data_positions(values, texts, ("row", "column"), totals)
+    if totals == "drop" and tuple(map(len, kept)) == values.shape:
+        raise ValueError(
+            '`totals="drop"` found no totals: nothing is labelled as one or is the sum of the rest.'
+        )
     block = np.ix_(*kept)
     faults = np.argwhere(~(np.isfinite(values[block]) & (values[block] >= 0)))
     if len(faults):

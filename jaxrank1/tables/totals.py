@@ -8,6 +8,7 @@ import numpy as np
 from jaxrank1.tables.messages import check_choice, note, quote
 
 TOTALS = ("drop", "keep")
+REMEDY = 'Give `totals="drop"` to leave totals out, or `totals="keep"` to read all as data.'
 
 _WORDS = (
     "totals?|totale[ns]?|totaal|totalt|sums?|summe|summa|suma|somme|som|soma|gesamt|insgesamt"
@@ -69,19 +70,16 @@ def data_positions(
         for k, found in enumerate(summing)
         for i in found
     ]
-    remedy = 'Give `totals="drop"` to leave totals out, or `totals="keep"` to read all as data.'
     if totals is None and unequal:
         raise ValueError(
-            f"The {unequal[0]} is labelled as a total, but is not the sum of the others. {remedy}"
+            f"The {unequal[0]} is labelled as a total, but is not the sum of the others. {REMEDY}"
         )
     if totals is None and unnamed:
         verb = "look like totals: each is" if len(unnamed) > 1 else "looks like totals: it is"
         subject = " and ".join(unnamed)
-        raise ValueError(f"T{subject[1:]} {verb} the sum of the others. {remedy}")
+        raise ValueError(f"T{subject[1:]} {verb} the sum of the others. {REMEDY}")
     if dropped := sure + unequal + unnamed:
         note(f"The totals were left out: {' and '.join(dropped)}.")
-    elif totals == "drop":
-        note("No totals were left out: nothing is labelled as a total or is the sum of the rest.")
     return [
         np.delete(np.arange(size), [*labelled[k], *summing[k]])
         for k, size in enumerate(values.shape)
@@ -93,9 +91,9 @@ def _labelled(rows: np.ndarray, labels: Sequence[str]) -> dict[int, bool]:
     named = [i for i, label in enumerate(labels) if means_total(label)]
     found = {i: _adds_up(rows[i], np.delete(rows, named, 0), rounded=True) for i in named}
     for i, label in enumerate(labels):
-        if i not in found and _MAY_MEAN_TOTAL.fullmatch(label.casefold()):
-            if _adds_up(rows[i], np.delete(rows, [*named, i], 0), rounded=True):
-                found[i] = True
+        hinted = i not in found and _MAY_MEAN_TOTAL.fullmatch(label.casefold())
+        if hinted and _adds_up(rows[i], np.delete(rows, [*named, i], 0), rounded=True):
+            found[i] = True
     return found
 
 

@@ -1,0 +1,3 @@
+from jaxrank1.cli import main
+
+main(prog_name="jaxrank1")

@@ -1,0 +1,15 @@
+"""The `jaxrank1` command. Commands import JAX only once their input has been read."""
+
+import click
+
+from jaxrank1 import __version__
+from jaxrank1.cli.fit import fit
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="jaxrank1")
+def main() -> None:
+    """Find the largest share of a table's population in which rows and columns are independent."""
+
+
+main.add_command(fit)

@@ -1,0 +1,164 @@
+"""Figures. They are made without pyplot, so they need no screen and leave nothing behind."""
+
+from __future__ import annotations
+
+import importlib.util
+import io
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxrank1.display.blocks import shorten
+from jaxrank1.display.view import FitLike, count_texts, shares, table_names
+from jaxrank1.tables.labels import Labels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_BLUE, _ORANGE, _PALE = "#2b6ca3", "#d9600f", "#a9c8e3"
+_PI_AXIS = "π, the largest independent share"
+_MOST_TICKS = 45
+_MOST_ANNOTATED = 500
+# matplotlib's own font has no East Asian scripts. Those of these that are installed fill in.
+_FALLBACK_FONTS = {"Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"}
+
+
+def require_matplotlib() -> None:
+    if importlib.util.find_spec("matplotlib") is None:
+        raise ModuleNotFoundError("Plots need matplotlib: pip install 'jaxrank1[plot]'")
+
+
+def plot_fit(fit: FitLike, labels: Labels | None) -> Figure:
+    """One table as its independent part and its residual, or the π of each table in a stack."""
+    if np.isnan(fit.pi).all():
+        raise ValueError("There is no valid table to plot.")
+    return _plot_stack(fit, labels) if np.ndim(fit.pi) else _plot_split(fit, labels)
+
+
+def plot_bootstrap(
+    distribution: Any, estimate: float, low: float, high: float, confidence_level: float
+) -> Figure:
+    """The resampled values of π, with the estimate and its confidence interval."""
+    figure = _figure(7, 4.2)
+    axes = figure.subplots()
+    _histogram(axes, np.ravel(distribution), "resamples", (estimate, low, high))
+    interval = f"{confidence_level * 100:.6g}% interval, {low:.4f} to {high:.4f}"
+    axes.axvline(estimate, color=_ORANGE, linewidth=2, label=f"estimate, {estimate:.4f}")
+    axes.axvspan(low, high, color=_ORANGE, alpha=0.12, linewidth=0, zorder=0, label=interval)
+    axes.set_title("Bootstrap distribution of π")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def _plot_split(fit: FitLike, labels: Labels | None) -> Figure:
+    model, residual = np.asarray(fit.model), np.asarray(fit.residual)
+    labels = labels or Labels.numbered(model.shape)
+    height, width = model.shape
+    rows = [_wrap(text, 2 if height <= _MOST_TICKS else 1) for text in labels.texts(0)]
+    columns = [shorten(text, 32) for text in labels.texts(1)]
+    largest = float((model + residual).max())
+    annotated = model.size <= _MOST_ANNOTATED and max(model.shape) <= _MOST_TICKS
+    texts = [count_texts(part, largest) if annotated else [] for part in (model, residual)]
+
+    # Sizes are in inches, and a character is about 0.08 wide.
+    digits = max((len(cell) for part in texts for row in part for cell in row), default=0)
+    panel = max(min(width, _MOST_TICKS) * max(0.07 * digits + 0.12, 0.2), 2.8)
+    slanted = 0.085 * max(map(len, columns)) > panel / min(width, _MOST_TICKS)
+    left = 0.08 * max(len(line) for text in rows for line in text.split("\n"))
+    below = 0.06 * max(map(len, columns)) if slanted else 0
+    tall = max(min(height, _MOST_TICKS) * (0.36 if annotated else 0.2), 2)
+    figure = _figure(2 * panel + max(left, below) + (0.8 if annotated else 2.4), tall + below + 1.3)
+
+    pi, star = shares(fit.pi, fit.upper_bound, fit.certified)
+    figure.suptitle(f"π = {pi},  π* = {star}" + ("" if fit.certified else "\n(best split found)"))
+    panels = figure.subplots(1, 2, sharey=True)
+    titles = f"Independent part, {fit.pi:.1%}", f"Residual, {1 - fit.pi:.1%}"
+    for axes, part, cells, title, colours in zip(
+        panels, (model, residual), texts, titles, ("Blues", "Oranges"), strict=True
+    ):
+        top = max(part.max(), 1e-6 * largest)
+        image = axes.imshow(part, cmap=colours, vmin=0, vmax=top, aspect="auto")
+        for i, row in enumerate(cells):
+            for j, cell in enumerate(row):
+                ink = "white" if part[i, j] > 0.6 * top else "0.6" if cell == "0" else "black"
+                axes.text(j, i, cell, ha="center", va="center", color=ink, size=8)
+        if not annotated:
+            figure.colorbar(image, ax=axes)
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+        _ticks(axes.xaxis, columns, labels.names[1], **slant)
+        axes.set_title(title, size=11)
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+    _ticks(panels[0].yaxis, rows, labels.names[0])
+    return figure
+
+
+def _plot_stack(fit: FitLike, labels: Labels | None) -> Figure:
+    pi, upper, certified = (np.ravel(x) for x in (fit.pi, fit.upper_bound, fit.certified))
+    unproven = ~certified & ~np.isnan(pi)
+    if len(pi) > _MOST_TICKS:
+        figure = _figure(7, 4.2)
+        axes = figure.subplots()
+        _histogram(axes, pi, "tables", ())
+        caveat = f"; {unproven.sum():,} are not proven, and show as lower bounds"
+        axes.set_title(f"π of {len(pi):,} tables{caveat if unproven.any() else ''}")
+        return figure
+    figure = _figure(7, 1.3 + 0.36 * len(pi))
+    axes = figure.subplots()
+    at = np.arange(len(pi))
+    axes.plot(pi[certified], at[certified], "o", color=_BLUE, clip_on=False)
+    if unproven.any():
+        label = "not proven: π lies in this range"
+        axes.hlines(at[unproven], pi[unproven], upper[unproven], _ORANGE, label=label, lw=4)
+        figure.legend(loc="outside lower center", frameon=False)
+    names = [_wrap(name, 2) for name in table_names(np.shape(fit.pi), labels)]
+    _ticks(axes.yaxis, names, labels.names[0] if labels else "table")
+    axes.set(xlabel=_PI_AXIS, ylim=(len(pi) - 0.5, -0.5))
+    axes.set_xlim(right=min(axes.get_xlim()[1], 1))
+    axes.grid(axis="y", color="0.9")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _histogram(axes: Axes, values: np.ndarray, noun: str, marks: tuple[float, ...]) -> None:
+    values = values[np.isfinite(values)].astype(float)
+    shown = np.array([*marks, *([values.min(), values.max()] if len(values) else [])])
+    span = max(np.nanmin(shown) - 0.005, 0), min(np.nanmax(shown) + 0.005, 1)
+    bins = int(np.clip(np.sqrt(len(values)), 15, 80))
+    axes.hist(np.clip(values, 0, 1), bins, span, color=_PALE, label=f"{len(values):,} {noun}")
+    axes.set(xlabel=_PI_AXIS, ylabel=noun)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _ticks(axis: Any, texts: list[str], name: object, **style: Any) -> None:
+    """Label an axis with users' text, in which a dollar sign starts no formula."""
+    from matplotlib import font_manager, rcParams
+
+    installed = _FALLBACK_FONTS.intersection(font_manager.get_font_names())
+    plain = {"parse_math": False, "usetex": False}
+    fonts = [*rcParams["font.family"], *sorted(installed)]
+    step = -(-len(texts) // _MOST_TICKS)
+    at = range(0, len(texts), step)
+    axis.set_ticks(at, texts[::step], size=9, family=fonts, **plain, **style)
+    if name is not None:
+        axis.set_label_text(shorten(str(name)), family=fonts, **plain)
+
+
+def _wrap(text: str, lines: int) -> str:
+    return textwrap.fill(shorten(text, 26 * lines), 32)
+
+
+def _figure(width: float, height: float) -> Figure:
+    require_matplotlib()
+    from matplotlib.figure import Figure
+
+    class NotebookFigure(Figure):
+        def _repr_png_(self) -> bytes:
+            """A notebook draws a plain Figure only once pyplot has been used."""
+            buffer = io.BytesIO()
+            self.savefig(buffer, format="png")
+            return buffer.getvalue()
+
+    return NotebookFigure((width, height), layout="constrained")

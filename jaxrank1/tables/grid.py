@@ -1,0 +1,145 @@
+"""Turn the bytes of a text file, a workbook or a Parquet file into lines of text cells."""
+
+from __future__ import annotations
+
+import csv
+import datetime
+import io
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from jaxrank1.tables.messages import listing, quote
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CELLS = 20_000_000
+
+_DELIMITERS = ",;\t| "
+_DIALECT_SAMPLE = 20_000
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The lines that aren't empty, each with its number in the file.
+
+    The cells of a workbook or a Parquet file are spelled as in a comma-separated file.
+    """
+
+    lines: list[tuple[str, ...]]
+    numbers: list[int]
+    delimiter: str = ","
+
+    def describe(self, index: int) -> str:
+        cells = self.delimiter.join(self.lines[index]).rstrip(self.delimiter)
+        return f"line {self.numbers[index]:,} ({quote(cells)})"
+
+
+def from_text(data: bytes, encoding: str | None, delimiter: str | None) -> Grid:
+    import chardet
+    import clevercsv
+
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
+    if encoding is None:
+        raise ValueError(
+            "This is not text. Workbooks, Parquet and NumPy files are known by their extensions."
+        )
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"Cannot decode the text ({error}). Give `encoding=NAME`.") from None
+
+    quotes = '"'
+    if delimiter is None:
+        sample = text if len(text) < _DIALECT_SAMPLE else text[:_DIALECT_SAMPLE].rsplit("\n", 1)[0]
+        dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+        if dialect is None:
+            raise ValueError("Cannot tell what separates the cells. Give `delimiter=CHARACTER`.")
+        delimiter, quotes = dialect.delimiter or ",", dialect.quotechar or quotes
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise ValueError(f"`delimiter={quote(delimiter)}` must be one separating character.")
+    if delimiter == " ":
+        text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
+
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, quotechar=quotes, skipinitialspace=True
+    )
+    try:
+        return _grid(reader, delimiter)
+    except csv.Error as error:
+        raise ValueError(f"Line {reader.line_num:,}: {error}. Is a quote left open?") from None
+
+
+def from_workbook(data: bytes, sheet: str | None) -> Grid:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        names = book.sheet_names
+        if sheet is not None and sheet not in names:
+            raise ValueError(f"There is no sheet {quote(sheet)}, only {listing(names)}.")
+        sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else names)]
+    except CalamineError as error:
+        raise ValueError(f"Cannot read the workbook: {error}.") from None
+    filled = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+    if len(filled) > 1:
+        raise ValueError(
+            f"The workbook has several sheets: {listing(sheet.name for sheet in filled)}. "
+            "Choose one with `sheet=NAME`."
+        )
+    check_size(filled[0].height * filled[0].width)
+    return _grid(map(_spell, row) for row in filled[0].to_python(skip_empty_area=False))
+
+
+def read_parquet(data: bytes) -> pd.DataFrame:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
+        check_size(file.metadata.num_rows * file.metadata.num_columns)
+        return file.read().to_pandas()
+    except pyarrow.ArrowException as error:
+        raise ValueError(f"Cannot read the Parquet file: {error}") from None
+
+
+def from_frame(frame: pd.DataFrame) -> Grid:
+    """The frame's columns under their names, after any index levels that have names."""
+    if any(name is not None for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    cells = frame.astype(object).where(frame.notna(), "")
+    rows = [frame.columns, *cells.itertuples(index=False, name=None)]
+    return _grid(map(_spell, row) for row in rows)
+
+
+def check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise ValueError(f"It has {cells:,} cells, and the limit is {MAX_CELLS:,}.")
+
+
+def _grid(rows: Any, delimiter: str = ",") -> Grid:
+    clean = cache(_clean)  # Records repeat a few labels, which then share their memory.
+    lines, numbers = [], []
+    for number, row in enumerate(rows, start=1):
+        if any(line := tuple(map(clean, row))):
+            lines.append(line)
+            numbers.append(number)
+    if not lines:
+        raise ValueError("It is empty.")
+    return Grid(lines, numbers, delimiter)
+
+
+def _clean(cell: str) -> str:
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).strip()
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
