@@ -1,36 +1,110 @@
 """Which algorithm serves a method, for a shape."""
 
-from typing import Literal, NamedTuple, get_args
+import math
+import numbers
+from typing import Any, Literal, NamedTuple, get_args
 
-from jaxrank1.core import enumeration, frame, free_cells, sweep
-from jaxrank1.solver import checks
+import numpy as np
+from numpy.typing import DTypeLike
+
+from jaxrank1.core import enumeration, frame, free_cells, local_search, sweep
+from jaxrank1.core.compositions import level_size
+from jaxrank1.solver import checks, search
 from jaxrank1.solver.batches import Solved, solve_batch
 from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.devices import Place
 
-Method = Literal["auto", "exact", "levin"]
+Method = Literal["auto", "exact", "branch", "local", "levin"]
+
+_PLANNERS = {"exact": enumeration.planner, "local": local_search.planner, "levin": sweep.planner}
+_EXACT_GAP = 5e-11  # A search that stands in for enumeration is as sharp as it.
 
 
 class Route(NamedTuple):
     """A way to solve tables of one shape."""
 
     method: str
-    algorithm: frame.Algorithm
+    algorithm: frame.Algorithm | None
+    """None for branch and bound, which the host drives."""
     proves: bool
+    """Whether every valid table comes back certified."""
+    batch: int = 1
+    """About how many tables will come, in all."""
 
-    def solve(self, stack: checks.Stack, place: Place, advance: Advance) -> Solved:
-        return solve_batch(self.algorithm, self.proves, stack, place, advance)
+    @property
+    def open_ended(self) -> bool:
+        """Whether it searches until it has a proof or its budget is spent."""
+        return self.algorithm is None and not self.proves
+
+    def solve(
+        self,
+        stack: checks.Stack,
+        place: Place,
+        advance: Advance,
+        time_limit: float | None = None,
+        progress: bool | None = None,
+    ) -> Solved:
+        """Only an open-ended route heeds `time_limit`, or shows its gap."""
+        if self.algorithm:
+            return solve_batch(self.algorithm, self.proves, stack, place, advance)
+        if self.open_ended:
+            return search.search(
+                stack, place, advance, batch=self.batch, time_limit=time_limit, progress=progress
+            )
+        exact = frame.plan(enumeration.planner, stack.shape)
+        solved, stalled = search.attempt(stack, place, advance, self.batch, _EXACT_GAP)
+        if len(stalled):
+            tables = np.concatenate([stack.checked(k, k + 1) for k in stalled])
+            again = solve_batch(
+                exact, True, checks.Stack(tables, stack.shape), place, lambda _: None
+            )
+            for output, values in zip(solved, again, strict=True):
+                output[stalled] = values
+        return solved
+
+
+def check_time_limit(method: Method, time_limit: Any) -> None:
+    """Refuse a limit that is no length of time, or that the method could not heed."""
+    if time_limit is None:
+        return
+    if isinstance(time_limit, bool) or not (
+        isinstance(time_limit, numbers.Real) and float(time_limit) > 0
+    ):
+        raise ValueError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
+    checks.one_of("With a time_limit, method", method, ("auto", "branch"))
 
 
 def choose_route(
-    method: Method, shape: tuple[int, ...], count: int, free: free_cells.Mask | None = None
+    method: Method,
+    shape: tuple[int, ...],
+    count: int,
+    free: free_cells.Mask | None = None,
+    dtype: DTypeLike = np.float64,
 ) -> Route:
     """The route for `count` tables. Raises ValueError if they are past the method's limit."""
     checks.one_of("method", method, get_args(Method))
     if free is not None:
         checks.one_of("With free cells, method", method, ("auto", "exact"))
         return Route("exact", free_cells.algorithm(free), proves=True)
-    if method == "auto":
-        method = "exact" if enumeration.affordable(max(shape), min(shape)) else "levin"
-    planner = enumeration.planner if method == "exact" else sweep.planner
-    return Route(method, frame.plan(planner, shape), proves=method == "exact")
+    rows, cols = max(shape), min(shape)
+    if cols <= 2 and method == "branch":
+        method = "exact"
+    if method == "auto" and enumeration.affordable(rows, cols):
+        # The rounding of float32 is wider than the gap that certifies a search.
+        if np.dtype(dtype) == np.float64 and _search_is_quicker(rows, cols, count):
+            return Route("branch", None, True, count)
+        method = "exact"
+    if method in ("auto", "branch"):
+        local_search.check_size(rows, cols)
+        return Route("branch", None, False, count)
+    return Route(method, frame.plan(_PLANNERS[method], shape), proves=method == "exact")
+
+
+def _search_is_quicker(rows: int, cols: int, count: int) -> bool:
+    """Compare rough times on a CPU, in seconds, from a cold start."""
+    if cols <= 2:
+        return False
+    operations = enumeration.planner(rows, cols).operations
+    enumerating = 1.5 + 5e-6 * level_size(rows, cols) + count * 2e-10 * operations
+    searching = 4 + count * 1e-8 * rows * cols * (40 + math.pow(1.85, cols))
+    return searching < enumerating

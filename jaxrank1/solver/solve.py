@@ -1,8 +1,9 @@
 """`solve`: from whatever the caller holds to a `Fit`."""
 
 import collections
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -13,8 +14,9 @@ from jaxrank1.solver.batches import Solved
 from jaxrank1.solver.chunks import progress_bar
 from jaxrank1.solver.devices import Place, choose_place
 from jaxrank1.solver.fit import Fit
-from jaxrank1.solver.methods import Method, choose_route
+from jaxrank1.solver.methods import Method, check_time_limit, choose_route
 from jaxrank1.solver.models import free_mask, hashable
+from jaxrank1.solver.search import Interrupted, unsearched
 from jaxrank1.tables.labels import split_labels
 
 _LARGEST_COPY_BYTES = 2**24
@@ -26,6 +28,7 @@ def solve(
     *,
     method: Method = "auto",
     free: Any = None,
+    time_limit: float | None = None,
     dtype: DTypeLike | None = None,
     invalid: Literal["raise", "nan"] = "raise",
     totals: Any = None,
@@ -36,34 +39,44 @@ def solve(
     Args:
         tables: Counts or probabilities: an array-like of shape (..., I, J), a DataFrame, or a
             list of tables of unequal shapes.
-        method: "auto" proves the optimum wherever it can. "exact" visits every vertex, and
-            refuses tables that have too many. "levin" is the paper's sweep, a local search.
+        method: "auto" takes the quicker of two ways to a proof. "exact" visits every vertex, and
+            refuses tables that have too many. "branch" is branch and bound, which gives a bracket
+            if its budget runs out. "local" and "levin", the paper's sweep, prove nothing.
         free: Cells that are fitted exactly and count as part of the model: a boolean mask of
             shape (I, J), or "diagonal".
+        time_limit: Seconds of branch and bound for the whole call, compilation apart, in place of
+            a fixed amount of work for each table. Tables that can be enumerated take no notice.
         dtype: float64 or float32. The default is float64, except on a TPU.
         invalid: What a negative, NaN or infinite cell, or an all-zero table, leads to: a
             ValueError, or NaN for that table alone.
         totals: How to read a DataFrame whose last row or column looks like totals.
         progress: Whether to show a bar. By default, long runs on a terminal do.
+
+    Ctrl-C during branch and bound raises a KeyboardInterrupt whose `fit` holds the brackets so far.
     """
     checks.one_of("invalid", invalid, ("raise", "nan"))
+    check_time_limit(method, time_limit)
     place = choose_place(dtype, needs_float64=free is not None)
+    run = functools.partial(_solve_stacks, method, free, time_limit, place, progress)
     tables, labels = split_labels(tables, totals=totals)
     if isinstance(tables, list | tuple):
         tables = _read_list(tables, totals)
         if isinstance(tables, list):
-            return _solve_unequal(tables, method, free, invalid == "raise", place, progress)
+            return _solve_unequal(tables, run, free, invalid == "raise", place)
     array = checks.as_array(tables)
     if array.nbytes <= _LARGEST_COPY_BYTES:
         array = array.copy()
     stack = checks.Stack(
         array, array.shape[-2:], invalid == "raise", labels=labels and labels.levels[-2:]
     )
-    [solved], ran = _solve_stacks([stack], method, free, place, progress)
-    fields = {
-        k: x.reshape(stack.batch_shape + x.shape[1:])[()] for k, x in solved._asdict().items()
-    }
-    return Fit(**fields, method=ran, table=array, free=free_mask(free, stack.shape), labels=labels)
+
+    def assemble(results: list[Solved], ran: str) -> Fit:
+        named = results[0]._asdict().items()
+        fields = {k: x.reshape(stack.batch_shape + x.shape[1:])[()] for k, x in named}
+        mask = free_mask(free, stack.shape)
+        return Fit(**fields, method=ran, table=array, free=mask, labels=labels)
+
+    return run([stack], assemble)
 
 
 def _read_list(items: Sequence[Any], totals: Any) -> np.ndarray | list[np.ndarray]:
@@ -92,12 +105,7 @@ def _read_list(items: Sequence[Any], totals: Any) -> np.ndarray | list[np.ndarra
 
 
 def _solve_unequal(
-    tables: list[np.ndarray],
-    method: Method,
-    free: Any,
-    raises: bool,
-    place: Place,
-    progress: bool | None,
+    tables: list[np.ndarray], run: Callable[..., Fit], free: Any, raises: bool, place: Place
 ) -> Fit:
     groups = collections.defaultdict(list)
     for number, table in enumerate(tables):
@@ -111,31 +119,50 @@ def _solve_unequal(
         )
         for shape, numbers in groups.items()
     ]
-    results, ran = _solve_stacks(stacks, method, free, place, progress)
-    fields: dict[str, Any] = {
-        name: np.empty(len(tables), bool if name in ("certified", "converged") else place.dtype)
-        for name in Solved._fields
-    }
-    fields.update(r=[None] * len(tables), s=[None] * len(tables))
-    for numbers, solved in zip(groups.values(), results, strict=True):
-        for name, values in solved._asdict().items():
-            for number, value in zip(numbers, values, strict=True):
-                fields[name][number] = value
-    masks = None if free is None else [free_mask(free, table.shape) for table in tables]
-    return Fit(**fields, method=ran, table=tables, free=masks)
+
+    def assemble(results: list[Solved], ran: str) -> Fit:
+        fields: dict[str, Any] = {
+            name: np.empty(len(tables), bool if name in ("certified", "converged") else place.dtype)
+            for name in Solved._fields
+        }
+        fields.update(r=[None] * len(tables), s=[None] * len(tables))
+        for numbers, solved in zip(groups.values(), results, strict=True):
+            for name, values in solved._asdict().items():
+                for number, value in zip(numbers, values, strict=True):
+                    fields[name][number] = value
+        masks = None if free is None else [free_mask(free, table.shape) for table in tables]
+        return Fit(**fields, method=ran, table=tables, free=masks)
+
+    return run(stacks, assemble)
 
 
 def _solve_stacks(
-    stacks: list[checks.Stack], method: Method, free: Any, place: Place, progress: bool | None
-) -> tuple[list[Solved], str]:
-    """Each stack's results, and the methods that ran. Refusals come before any long work."""
+    method: Method,
+    free: Any,
+    time_limit: float | None,
+    place: Place,
+    progress: bool | None,
+    stacks: list[checks.Stack],
+    assemble: Callable[[list[Solved], str], Fit],
+) -> Fit:
+    """Assemble each stack's results and the methods that ran. Refusals come before long work."""
     routes = [
-        choose_route(method, stack.shape, len(stack), hashable(free_mask(free, stack.shape)))
-        for stack in stacks
+        choose_route(method, x.shape, len(x), hashable(free_mask(free, x.shape)), place.dtype)
+        for x in stacks
     ]
     for stack in stacks:
         if len(stacks) > 1 or math.prod(stack.shape) >= _CHECK_FIRST_FROM_CELLS:
             stack.check_all()
+    ran = ", ".join(sorted({route.method for route in routes})) or method
+    timed = max(sum(route.batch for route in routes if route.open_ended), 1)
+    results: list[Solved] = []
     with progress_bar(sum(map(len, stacks)), progress) as advance:
-        results = [r.solve(stack, place, advance) for r, stack in zip(routes, stacks, strict=True)]
-    return results, ", ".join(sorted({route.method for route in routes})) or method
+        try:
+            for route, stack in zip(routes, stacks, strict=True):
+                seconds = time_limit and time_limit * len(stack) / timed
+                results.append(route.solve(stack, place, advance, seconds, progress))
+        except Interrupted as stop:
+            rest = [unsearched(stack, place) for stack in stacks[len(results) + 1 :]]
+            stop.fit = assemble([*results, stop.solved, *rest], ran)
+            raise
+    return assemble(results, ran)

@@ -1,0 +1,192 @@
+"""A local search for large tables, from many starts, with polynomial steps.
+
+A move scales a subset B of the columns by the best factor there is. With each row's least ratio
+inside B and outside it, that is a table with two columns, which has a closed form. Levin's sweep
+tries all 2^J subsets. This one tries 2J: each stage in the growth of a spanning tree of tight cells,
+and then each branch of that tree. The branches give the edges of the polyhedron at the vertex.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.typing import ArrayLike
+
+from jaxrank1.core import frame, layout, two_columns
+from jaxrank1.core.layout import first_largest, least, lesser, materialise, most, total
+from jaxrank1.core.solution import Solution
+
+MAX_CELLS = 1_000_000
+"""The largest table that is taken."""
+
+_MOST_STARTS = 192
+_MOST_SWEEPS = 64
+_PATIENCE = 3  # Ties allow many trees, so one idle sweep proves little.
+_OPERATIONS = 8_000_000_000  # What one table may cost, unless its first few sweeps cost more.
+_SPREAD = 2.5  # The standard deviation of log S among the starts.
+
+
+def local(table: ArrayLike) -> Solution:
+    """A local maximum of π with P ≥ π r s', for each table of shape (..., I, J).
+
+    It is the best from up to 192 fixed starts, so it repeats. `converged` is False if the best
+    was still rising when the work allowed for one table ran out. Otherwise like `exact`.
+    """
+    return frame.run(planner, table)
+
+
+@functools.cache
+def planner(rows: int, cols: int) -> frame.Algorithm:
+    """The search, with as many starts as the shape can afford."""
+    if cols <= 2:
+        return two_columns.planner(rows, cols)
+    check_size(rows, cols)
+    starts, sweeps = effort(rows, cols)
+    kernel = functools.partial(_best_of_starts, starts=starts, sweeps=sweeps)
+    operations = starts * min(sweeps, 4 + cols // 2) * sweep_operations(rows, cols)
+    return frame.Algorithm(kernel, 3 * starts * rows * (cols + 8), operations, lanes=starts)
+
+
+def check_size(rows: int, cols: int) -> None:
+    """Refuse a table on which a single sweep would take too long."""
+    if rows * cols > MAX_CELLS:
+        raise ValueError(
+            f"A {rows}x{cols} table is too large to search. With more than two rows and columns, "
+            f"the limit is {MAX_CELLS:,} cells."
+        )
+
+
+def sweep_operations(rows: int, cols: int) -> int:
+    """Roughly the arithmetic of one sweep from one start."""
+    return cols * rows * (8 * cols + 4 * min(rows, 200))
+
+
+def effort(rows: int, cols: int) -> tuple[int, int]:
+    """How many starts a table gets, and the most sweeps for each."""
+    affordable = _OPERATIONS // sweep_operations(rows, cols)
+    starts = max((n for n in (_MOST_STARTS, 96, 48, 16, 8) if 16 * n <= affordable), default=1)
+    return starts, min(max(affordable // starts, 2), _MOST_SWEEPS)
+
+
+def start_factors(count: int, cols: int) -> np.ndarray:
+    """The starts as multiples of the column margin, (count, J). The first is the margin itself."""
+    noise = np.random.default_rng(0).normal(0, _SPREAD, (count, cols))
+    noise[0] = 0
+    return np.exp(noise)
+
+
+def _best_of_starts(p: jax.Array, starts: int, sweeps: int) -> tuple[jax.Array, jax.Array]:
+    def one_table(table: jax.Array) -> tuple[jax.Array, jax.Array]:
+        table = table[:, :, None]
+        S = total(table) * start_factors(starts, p.shape[1]).T.astype(p.dtype)
+        S, pi, converged = climb(table, S, jnp.arange(starts), sweeps)
+        return S[:, pi.argmax()], converged[pi.argmax()]
+
+    # The starts fill a CPU's vectors. An accelerator needs the whole tile.
+    together = None if layout.platform() == "cpu" else p.shape[-1]
+    S, converged = lax.map(one_table, jnp.moveaxis(p, -1, 0), batch_size=together)
+    return S.T, converged
+
+
+def climb(
+    p: jax.Array, S: jax.Array, seeds: jax.Array, sweeps: int | jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """From each column factor in S (J, T): a vertex at least as good, its π, and `converged`.
+
+    `p` is (I, J, T), or (I, J, 1) for many starts on one table. `seeds` (T,) vary the trees.
+    """
+    cols = len(S)
+    rise = 1 + 16 * jnp.finfo(p.dtype).eps
+    everything = total(total(p)) / rise
+
+    def unfinished(state: tuple[jax.Array, ...]) -> jax.Array:
+        _, pi, idle, done = state
+        solved = pi >= everything
+        return ((idle < _PATIENCE) & ~(solved.any() if p.shape[-1] == 1 else solved)).any() & (
+            done < sweeps
+        )
+
+    def again(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        S, pi, idle, done = state
+        root = (seeds + done * (1 + cols // _PATIENCE)) % cols
+        moved = _sweep(p, S, root.astype(jnp.int32))
+        value, going = value_at(p, moved), idle < _PATIENCE
+        idle = jnp.where(going & (value > pi * rise), 0, idle + 1)
+        return jnp.where(going[None], moved, S), jnp.where(going, value, pi), idle, done + 1
+
+    pi = value_at(p, S)
+    state: tuple[jax.Array, ...] = (S, pi, jnp.zeros_like(pi, jnp.int32), jnp.int32(0))
+    S, pi, idle, _ = lax.while_loop(unfinished, again, state)
+    return S, pi, (idle > 0) | (pi >= everything)
+
+
+def value_at(p: jax.Array, S: jax.Array) -> jax.Array:
+    """(ΣR)(ΣS) for the largest R that S allows."""
+    return total(materialise(least(p.swapaxes(0, 1) * materialise(1 / S)[:, None]))) * total(S)
+
+
+def _sweep(p: jax.Array, S: jax.Array, root: jax.Array) -> jax.Array:
+    cols = len(S)
+    column = jnp.arange(cols, dtype=jnp.int32)[:, None]
+
+    def grow(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        """Link the set in hand to one more column, by the tightest row that they share."""
+        S, R, tree, branches = state
+        tightness = R[:, None] * S[None] / p
+        hold = materialise(most(jnp.where(tree[:, None], tightness.swapaxes(0, 1), 0)))
+        pull = materialise(most(tightness * hold[:, None]))
+        child = column == materialise(first_largest(jnp.where(tree, -1, pull)))[None]
+        hold = materialise(most(jnp.where(child[:, None], tightness.swapaxes(0, 1), 0)))
+        pull = materialise(most(tightness * hold[:, None]))
+        parent = column == materialise(first_largest(jnp.where(tree, pull, -1)))[None]
+        above = (branches & parent[None]).any(1) | child
+        return tree | child, branches | (above[:, None] & child[None])
+
+    def step(k: jax.Array, state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        S, tree, branches = state
+        growing = k < cols - 1
+        branch = lax.dynamic_index_in_dim(branches, k - cols + 1, keepdims=False) & (
+            column != root[None]
+        )
+        S, R = _move(p, S, materialise(jnp.where(growing, tree, branch)))
+        return S, *lax.cond(growing, grow, lambda state: state[2:], (S, R, tree, branches))
+
+    tree = column == root[None]
+    branches = tree[:, None] & tree[None]
+    return lax.fori_loop(0, 2 * cols - 1, step, (S, tree, branches))[0]
+
+
+def _move(p: jax.Array, S: jax.Array, B: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Scale the columns in B by the best factor, then let R and S grow until they are tight."""
+    S, over_S = materialise((S, 1 / S))
+    ratios = p.swapaxes(0, 1) * over_S[:, None]
+    sides = [
+        least(jnp.where(side[:, None], ratios, jnp.inf))
+        * materialise(total(jnp.where(side, S, 0)))[None]
+        for side in (B, ~B)
+    ]
+    pair = materialise(jnp.stack(sides, 1))
+    split = _best_split(pair)
+    R = materialise(lesser(pair[:, 0] / split[None], pair[:, 1]))
+    R = materialise(R / materialise(total(R))[None])
+    return materialise(least(p * materialise(1 / R)[:, None])), R
+
+
+def _best_split(pair: jax.Array) -> jax.Array:
+    """S_1 / S_2 at the optimum of tables (I, 2, T)."""
+    if two_columns.preferred(len(pair), 2):
+        S, _ = two_columns.planner(len(pair), 2).kernel(pair)
+        return S[0] / S[1]
+    odds, over = materialise((pair[:, 0] / pair[:, 1], pair[:, 1] / pair[:, 0]))
+    values = materialise(
+        total(
+            lesser(
+                pair[:, 0, None] * over[None],
+                jnp.broadcast_to(pair[:, 1, None], (len(pair), *over.shape)),
+            )
+        )
+        * (1 + odds)
+    )
+    return materialise(most(jnp.where(values == materialise(most(values))[None], odds, 0)))

@@ -1,0 +1,124 @@
+"""An upper bound on π over a box, and the two smaller boxes that are left to search.
+
+Write the model as R s' ≤ p, with Σs = 1 and π = ΣR. A box has the ceilings R ≤ b and s ≤ u. In
+terms of the shortfalls ξ = 1 − R/b and η = 1 − s/u, a cell allows only
+
+    ξ_i + η_j ≥ d_ij,   where   d_ij = max(1 − p_ij / (b_i u_j), 0)   is its conflict.
+
+That is the cell's convex hull. It errs by ξ_i η_j, the second order in the width of the box. Take
+any flow F ≥ 0 with row sums at most b and column sums at most β u. Adding up the cells with these
+weights gives
+
+    π ≤ Σb + β (Σu − 1) − Σ F_ij d_ij.
+
+Boxes lie along the last axis of every array. Each step allows for its own rounding.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from jaxrank1.core.layout import first_largest, greater, least, lesser, materialise, total
+from jaxrank1.core.transport import positive, transport
+
+
+class Box(NamedTuple):
+    """The solutions with a ≤ R ≤ b and l ≤ s ≤ u."""
+
+    a: jax.Array
+    b: jax.Array
+    l: jax.Array
+    u: jax.Array
+    bound: jax.Array
+    """No solution in the box beats both this and the target."""
+    s: jax.Array
+    """Where the parent's relaxation peaked: a hint for this one's, and a candidate solution."""
+    beta: jax.Array
+    """The parent's β, as a hint."""
+
+
+def rounding(shape: tuple[int, ...], dtype: DTypeLike) -> float:
+    """More than the relative error of any sum over a table's rows and then its columns."""
+    return (sum(shape) + 8) * float(jnp.finfo(dtype).eps)
+
+
+def whole(p: jax.Array) -> Box:
+    """The box of all solutions, for positive tables (I, J, T) that sum to 1."""
+    b, s = total(p.swapaxes(0, 1)) * (1 + rounding(p.shape[:2], p.dtype)), total(p)
+    one = jnp.ones_like(b[0])
+    return Box(jnp.zeros_like(b), b, jnp.zeros_like(s), jnp.ones_like(s), one, s, one / 2)
+
+
+def divide(
+    p: jax.Array, box: Box, flow: jax.Array, target: jax.Array
+) -> tuple[Box, Box, jax.Array]:
+    """Two boxes that hold each solution in `box` above `target`, and the flow that bounds them.
+
+    `flow` is the parent's, or zeros. Neither box needs a search if `bound` is at most `target`.
+    """
+    error = rounding(p.shape[:2], p.dtype)
+    b, u = _ceilings(p, box, target, error)
+    row_mass, col_mass, over_b, over_u = materialise((total(b), total(u), 1 / b, 1 / u))
+    d = materialise(positive(1 - p * over_b[:, None] * over_u[None]).astype(jnp.float32))
+    plan = transport(d, b, u, col_mass - 1, 1 - box.s * over_u, box.beta, flow)
+    beta = plan.beta.astype(p.dtype)
+
+    row_saving, col_saving = materialise(_line_sums(plan.flow * d))
+    saving = total(col_saving).astype(p.dtype) * (1 - 2 * rounding(p.shape[:2], d.dtype))
+    allowance = 2 * error * (row_mass + beta * col_mass)
+    relaxed = materialise(row_mass + beta * (col_mass - 1) - saving + allowance)
+    bound = lesser(lesser(relaxed, row_mass * col_mass * (1 + error)), box.bound)
+
+    # Leaving a line's own flow out of the sum shows how far short the line can fall.
+    room = relaxed - target
+    a, l = positive(b - room - row_saving), positive(u - (room + col_saving) / beta)
+    s = u * (1 - plan.eta.astype(p.dtype))
+    parent = materialise(Box(a, b, l, u, bound, s, jnp.clip(beta, target / 5, target * 5)))
+
+    # Cutting a line lowers the bound on one side through its flow, on the other through conflicts.
+    b_single, u_single = materialise((b.astype(d.dtype), (beta * u).astype(d.dtype)))
+    blame = jnp.concatenate(
+        [
+            row_saving * total(jnp.square(d.swapaxes(0, 1)) * u_single[:, None]),
+            col_saving * total(jnp.square(d) * b_single[:, None]),
+        ]
+    )
+    shortfall = 0.3 * jnp.concatenate([plan.xi + plan.row_width, plan.eta + plan.col_width])
+    line = materialise(first_largest(materialise(blame)))
+    return *_halves(parent, line, shortfall.astype(p.dtype)), plan.flow
+
+
+def _ceilings(p: jax.Array, box: Box, target: jax.Array, error: float) -> tuple[jax.Array, ...]:
+    """Lower the ceilings to what the other side's floors, and then its total, allow."""
+
+    def under(p: jax.Array, ceiling: jax.Array, floor: jax.Array) -> jax.Array:
+        return materialise(lesser(least(p * materialise((1 + error) / floor)[:, None]), ceiling))
+
+    def afford(p: jax.Array, x: jax.Array, other: jax.Array, need: jax.Array | int) -> jax.Array:
+        """One Newton step towards the largest x_j with Σ_i min(other_i, p_ij / x_j) ≥ `need`."""
+        cramped = p < other[:, None] * x[None]
+        missing = need * (1 - error) - total(jnp.where(cramped, 0, other[:, None]))
+        lowered = materialise(total(jnp.where(cramped, p, 0)) * (1 + error) / missing)
+        return materialise(jnp.where((lowered > 0) & (lowered < x), lowered, x))
+
+    b, u = under(p.swapaxes(0, 1), box.b, box.l), under(p, box.u, box.a)
+    b = afford(p.swapaxes(0, 1), b, u, 1)
+    return b, afford(p, u, b, target)
+
+
+def _line_sums(cells: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return total(cells.swapaxes(0, 1)), total(cells)
+
+
+def _halves(box: Box, line: jax.Array, shortfall: jax.Array) -> tuple[Box, Box]:
+    """The parts above and below a cut in one line. Rows are numbered first, then columns."""
+    rows = len(box.b)
+    chosen = jnp.arange(len(shortfall), dtype=line.dtype)[:, None] == line[None]
+    at_row, at_col = chosen[:rows], chosen[rows:]
+    R, s = materialise((box.b * (1 - shortfall[:rows]), box.u * (1 - shortfall[rows:])))
+    above = box._replace(
+        a=jnp.where(at_row, greater(R, box.a), box.a), l=jnp.where(at_col, greater(s, box.l), box.l)
+    )
+    return above, box._replace(b=jnp.where(at_row, R, box.b), u=jnp.where(at_col, s, box.u))

@@ -1,0 +1,83 @@
+"""The compiled programs that the host drives during a branch and bound."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrank1.core import frame, frontier, layout, local_search
+from jaxrank1.solver.devices import Place
+
+# These loops are many small kernels: handing them to other threads or libraries only costs.
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
+_MOST_LANES = 3072
+
+
+class Programs(NamedTuple):
+    """Compiled for groups of `size` tables of one shape, with I ≥ J."""
+
+    size: int
+    lanes: int
+    starts: int
+    """How many starts each table gets in one call of `climb`."""
+    climb: Any
+    start: Any
+    advance: Any
+    finish: Any
+
+
+def group_size(rows: int, cols: int, place: Place) -> int:
+    """How many tables share a frontier, in a batch."""
+    with place.entered():
+        return min(layout.tile_size(rows * cols, 1), 4 * _MOST_LANES)
+
+
+@functools.lru_cache(maxsize=32)
+def programs(rows: int, cols: int, size: int, place: Place) -> Programs:
+    """Compile the four programs side by side, for the place's first device."""
+    depth = 64 + 8 * min(cols, 64)
+    with place.entered():
+        lane_bytes = 64 * rows * cols + 8 * depth * (2 * rows + 3 * cols)
+        lanes = min(layout.tile_size(lane_bytes, 1), _MOST_LANES)
+        starts = min(local_search.effort(rows, cols)[0], lanes) if size == 1 else 1
+        start = functools.partial(frontier.start, lanes=lanes, depth=depth)
+        p, pi, S, points, number = (
+            jax.ShapeDtypeStruct(shape, place.dtype)
+            for shape in [(size, rows, cols), (size,), (size, cols), (size * starts, cols), ()]
+        )
+        count = jax.ShapeDtypeStruct((), np.int32)
+        state = jax.eval_shape(start, p, pi, S, count)
+
+    def compile_(function: Callable[..., Any], *shapes: Any, **options: Any) -> Any:
+        with place.entered():
+            lowered = jax.jit(function, **options).lower(*shapes)
+            return lowered.compile(_CPU_OPTIONS if place.on_cpu else None)
+
+    goal = frontier.Goal(number, number, count)  # type: ignore[arg-type]
+    with ThreadPoolExecutor() as pool:
+        jobs = [
+            pool.submit(compile_, _climb, p, points, count, count),
+            pool.submit(compile_, start, p, pi, S, count),
+            pool.submit(compile_, frontier.advance, p, state, goal, count, donate_argnums=1),
+            pool.submit(compile_, _finish, p, S),
+        ]
+        return Programs(size, lanes, starts, *(job.result() for job in jobs))
+
+
+def _climb(p: jax.Array, S: jax.Array, seed: jax.Array, sweeps: jax.Array) -> tuple[jax.Array, ...]:
+    # In a group, each table takes the same path wherever it lies.
+    seeds = seed + jnp.arange(len(S)) // len(p)
+    S, pi, converged = local_search.climb(jnp.moveaxis(p, 0, -1), S.T, seeds, sweeps)
+    return S.T, pi, converged
+
+
+def _finish(tables: jax.Array, S: jax.Array) -> Any:
+    # A group is never larger than this algorithm's tile, so the kernel is asked for all of S.
+    return frame.solve_stack(frame.Algorithm(lambda _: (S.T, True), 1, 1), tables)

@@ -1,0 +1,124 @@
+"""The branch and bound of one group of tables, and its brackets so far."""
+
+import math
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrank1.core import frontier, local_search, precision, relaxation
+from jaxrank1.solver.batches import Solved
+from jaxrank1.solver.budget import Allowance
+from jaxrank1.solver.programs import Programs
+
+CERTIFIED_GAP = 1e-6
+"""A table is certified when upper_bound ≤ pi (1 + CERTIFIED_GAP)."""
+
+_CPU_LANES = 48
+# The host looks in on the clock, and for Ctrl-C, after about this much work.
+_CELLS_AT_A_TIME = 2_000_000
+_CLIMBING_AT_A_TIME = 300_000_000
+
+
+class Proof:
+    """The best solution and the least bound so far, for at most `programs.size` tables.
+
+    Each is valid or all NaN.
+    """
+
+    def __init__(self, programs: Programs, tables: np.ndarray, gap: float, dtype: np.dtype) -> None:
+        self._wide, self._valid = tables.shape[1] < tables.shape[2], ~np.isnan(tables[:, 0, 0])
+        tables = np.where(self._valid[:, None, None], tables, 1)
+        tables = tables.swapaxes(1, 2) if self._wide else tables
+        self._count, rows, cols = tables.shape
+        padding = ((0, programs.size - self._count), (0, 0), (0, 0))
+        tables = np.pad(tables, padding, constant_values=1)
+        self._tables = (tables / tables.sum((1, 2), keepdims=True)).astype(dtype)
+        positive = np.maximum(self._tables, precision.floor(dtype))
+        self._programs, self._p, self._margin = programs, jnp.asarray(positive), positive.sum(1)
+        self._starts_used = 0
+        self._gap = max(gap, 8 * relaxation.rounding((rows, cols), dtype))
+        self._rough = np.zeros(programs.size, bool)
+        self.S = self._margin.copy()
+        self.pi = np.zeros(programs.size, dtype)
+        self.upper = np.ones(programs.size, dtype)
+
+    @property
+    def open(self) -> np.ndarray:
+        """Which brackets are wider than the gap, with its allowance for rounding."""
+        return (self.upper > self.pi * (1 + 1.25 * self._gap))[: self._count]
+
+    def explore(self, allowance: Allowance) -> None:
+        """Climb from the next of the fixed starts."""
+        first, self._starts_used = self._starts_used, self._starts_used + self._programs.starts
+        factors = local_search.start_factors(self._starts_used, self.S.shape[1])[first:]
+        self._climb((self._margin * factors).astype(self.S.dtype), allowance)
+
+    def polish(self, allowance: Allowance) -> None:
+        """Move the incumbents that the boxes gave to a vertex."""
+        if self._rough.any():
+            self._climb(np.tile(self.S, (self._programs.starts, 1)), allowance)
+            self._rough[:] = False
+
+    def branch(
+        self,
+        allowance: Allowance,
+        level: float = 0,
+        limit: Callable[[], float] = lambda: math.inf,
+        quota: float = math.inf,
+    ) -> bool:
+        """Search for solutions above `level`, and say whether that came to an end.
+
+        It stops once it has spent `limit()` boxes, and gives a table up after `quota` of them.
+        """
+        run, (_, rows, cols) = self._programs, self._tables.shape
+        number, narrow = self.pi.dtype.type, min(run.lanes, _CPU_LANES)
+        goal = frontier.Goal(number(self._gap), number(level), np.int32(min(quota, 2**31 - 1)))
+        steps = max(_CELLS_AT_A_TIME // (narrow * rows * cols), 1)
+        state = run.start(self._p, self.pi, self.S, np.int32(self._count))
+        before, boxes = allowance.spent, np.zeros(run.size, int)
+        while True:
+            state, standing, unfinished = run.advance(self._p, state, goal, np.int32(steps))
+            pi, S, upper, counts = map(np.array, standing)
+            self._rough |= self._keep(pi, S)
+            self.upper = np.minimum(self.upper, upper)
+            done, boxes = counts - boxes, counts
+            allowance.spent += max(int(done.sum()), steps * narrow if unfinished else 0)
+            if not unfinished or allowance.left <= 0 or allowance.spent - before >= limit():
+                return not unfinished
+            # Boxes creep up on a better vertex. If that holds the search up, climb there.
+            if (self._rough & (done > done.sum() / 4)).any():
+                self.polish(allowance)
+                better = state.standing._replace(pi=jnp.array(self.pi), S=jnp.array(self.S))
+                state = state._replace(standing=better)
+
+    def result(self) -> list[np.ndarray]:
+        """π, r, s and the bound for the tables as they were given, zeros and all."""
+        pi, r, s, _ = map(np.asarray, self._programs.finish(self._tables, self.S))
+        fields = (pi, s, r, self.upper) if self._wide else (pi, r, s, self.upper)
+        return [np.where(self._valid, x[: self._count].T, np.nan).T for x in fields]
+
+    def _climb(self, S: np.ndarray, allowance: Allowance) -> None:
+        _, rows, cols = self._tables.shape
+        _, most = local_search.effort(rows, cols)
+        cost = len(S) * local_search.sweep_operations(rows, cols)
+        sweeps = min(max(_CLIMBING_AT_A_TIME // cost, 1), most)
+        for done in range(0, most, sweeps):
+            S, pi, converged = self._programs.climb(self._p, S, np.int32(done), np.int32(sweeps))
+            if np.all(converged) or allowance.used > 1 / 2:
+                break
+        S, pi = np.asarray(S), np.asarray(pi)
+        best = pi.argmax(0, keepdims=True) if self._programs.size == 1 else slice(None)
+        self._keep(pi[best], S[best])
+
+    def _keep(self, pi: np.ndarray, S: np.ndarray) -> np.ndarray:
+        better = pi > self.pi
+        self.pi, self.S = np.where(better, pi, self.pi), np.where(better[:, None], S, self.S)
+        return better
+
+
+def bracketed(pi: np.ndarray, r: np.ndarray, s: np.ndarray, upper: np.ndarray) -> Solved:
+    """Results that are certified where the bracket is narrow enough."""
+    upper = np.maximum(upper, pi)
+    certified = upper.astype(float) <= pi.astype(float) * (1 + CERTIFIED_GAP)
+    return Solved(pi, r, s, certified, upper, certified)
