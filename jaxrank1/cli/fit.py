@@ -28,7 +28,7 @@ _PER_TABLE = ("pi", "pi_star", "upper_bound", "certified")
 @output_options
 @click.option(
     "--method",
-    type=click.Choice(["auto", "exact", "levin", "local"]),
+    type=click.Choice(["auto", "exact", "branch", "local", "levin"]),
     help="auto, the default, proves the optimum wherever it can.",
 )
 @click.option("--time-limit", type=float, metavar="SECONDS", help="How long to search for a proof.")
@@ -53,11 +53,22 @@ def fit(source: TableFile, output: Output, **options: Any) -> None:
     from jaxrank1.solver import solve
 
     # The labels stay apart, because labelled values would cost the import of pandas.
-    result = solve(tables, **options)
+    try:
+        result = solve(tables, **options)
+    except KeyboardInterrupt as interrupt:
+        if (so_far := getattr(interrupt, "fit", None)) is None:
+            raise
+        note("Interrupted. These are the results so far.")
+        _deliver(so_far, labels, output)
+        raise SystemExit(130) from None
+    _deliver(result, labels, output)
+
+
+def _deliver(result: Fit, labels: Labels | None, output: Output) -> None:
     output.deliver(
         report=lambda: fit_report(result, labels),
         fields=lambda: _fields(result, labels),
-        columns=lambda: (_per_table if tables.ndim > 2 else _per_cell)(result, labels),
+        columns=lambda: (_per_table if result.table.ndim > 2 else _per_cell)(result, labels),
         figure=lambda: plot_fit(result, labels),
     )
 

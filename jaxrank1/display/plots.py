@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrank1.display.blocks import shorten
-from jaxrank1.display.view import FitLike, count_texts, shares, table_names
+from jaxrank1.display.view import FitLike, count_texts, model_name, shares, table_names
 from jaxrank1.tables.labels import Labels
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def plot_fit(fit: FitLike, labels: Labels | None) -> Figure:
 
 
 def plot_bootstrap(
-    distribution: Any, estimate: float, low: float, high: float, confidence_level: float
+    distribution: Any, estimate: float, low: float, high: float, confidence_level: float, statistic: str = "pi"
 ) -> Figure:
     """The resampled values of π, with the estimate and its confidence interval."""
     figure = _figure(7, 4.2)
@@ -47,7 +47,9 @@ def plot_bootstrap(
     interval = f"{confidence_level * 100:.6g}% interval, {low:.4f} to {high:.4f}"
     axes.axvline(estimate, color=_ORANGE, linewidth=2, label=f"estimate, {estimate:.4f}")
     axes.axvspan(low, high, color=_ORANGE, alpha=0.12, linewidth=0, zorder=0, label=interval)
-    axes.set_title("Bootstrap distribution of π")
+    axes.set_title(f"Bootstrap distribution of {statistic.replace('pi', 'π')}")
+    if statistic != "pi":
+        axes.set_xlabel("π*, the mixture index of fit")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 
@@ -74,7 +76,7 @@ def _plot_split(fit: FitLike, labels: Labels | None) -> Figure:
     pi, star = shares(fit.pi, fit.upper_bound, fit.certified)
     figure.suptitle(f"π = {pi},  π* = {star}" + ("" if fit.certified else "\n(best split found)"))
     panels = figure.subplots(1, 2, sharey=True)
-    titles = f"Independent part, {fit.pi:.1%}", f"Residual, {1 - fit.pi:.1%}"
+    titles = f"{model_name(fit)}, {fit.pi:.1%}", f"Residual, {1 - fit.pi:.1%}"
     for axes, part, cells, title, colours in zip(
         panels, (model, residual), texts, titles, ("Blues", "Oranges"), strict=True
     ):
@@ -127,7 +129,8 @@ def _histogram(axes: Axes, values: np.ndarray, noun: str, marks: tuple[float, ..
     shown = np.array([*marks, *([values.min(), values.max()] if len(values) else [])])
     span = max(np.nanmin(shown) - 0.005, 0), min(np.nanmax(shown) + 0.005, 1)
     bins = int(np.clip(np.sqrt(len(values)), 15, 80))
-    axes.hist(np.clip(values, 0, 1), bins, span, color=_PALE, label=f"{len(values):,} {noun}")
+    label = f"{len(values):,} {noun}"
+    axes.hist(np.clip(values, 0, 1), bins=bins, range=span, color=_PALE, label=label)
     axes.set(xlabel=_PI_AXIS, ylabel=noun)
     axes.spines[["top", "right"]].set_visible(False)
 

@@ -3,7 +3,15 @@
 import numpy as np
 
 from jaxrank1.display.blocks import Block, Sheet
-from jaxrank1.display.view import FitLike, bracket, count_texts, largest_cells, shares, table_names
+from jaxrank1.display.view import (
+    FitLike,
+    bracket,
+    count_texts,
+    largest_cells,
+    model_name,
+    shares,
+    table_names,
+)
 from jaxrank1.tables.labels import Labels
 
 _LARGEST_SHOWN = 60  # Rows, columns or tables.
@@ -37,8 +45,12 @@ def _headline(fit: FitLike) -> str:
     return (
         f"pi  = {pi}  (largest independent share)\n"
         f"pi* = {star}  (mixture index of fit, 1 - pi)\n"
-        f"{meaning} (method: {fit.method})."
+        f"{meaning} (method: {fit.method}).{_free_cells(fit)}"
     )
+
+
+def _free_cells(fit: FitLike) -> str:
+    return "" if fit.free is None else "\nThe free cells are fitted exactly, and count towards pi."
 
 
 def _tables(fit: FitLike, model: np.ndarray, residual: np.ndarray, labels: Labels) -> list[Block]:
@@ -65,7 +77,7 @@ def _tables(fit: FitLike, model: np.ndarray, residual: np.ndarray, labels: Label
     left = zip(rows, count_texts(residual, largest), strict=True)
     return [
         Sheet(
-            f"Independent part: {inside_text} of {total:,.10g}, with its margins r and s",
+            f"{model_name(fit)}: {inside_text} of {total:,.10g}, with the factors r and s",
             [corner, *columns, "r"],
             [
                 *([label, *cells, f"{r:.4f}"] for label, cells, r in fitted),
@@ -89,7 +101,7 @@ def _stack_report(fit: FitLike, labels: Labels | None) -> list[Block]:
         f"Tables: {len(pi):,}. Certified (optimum proven): {certified.sum():,}.{invalid} "
         f"Method: {fit.method}.\n"
         "pi is the largest share of a table's population in which rows and columns can be "
-        "independent, and pi* = 1 - pi is the mixture index of fit."
+        f"independent, and pi* = 1 - pi is the mixture index of fit.{_free_cells(fit)}"
     )
     if not valid.any():
         return [headline]

@@ -20,6 +20,8 @@ class FitLike(Protocol):
     @property
     def method(self) -> str: ...
     @property
+    def free(self) -> Any: ...
+    @property
     def r(self) -> Any: ...
     @property
     def s(self) -> Any: ...
@@ -27,6 +29,10 @@ class FitLike(Protocol):
     def model(self) -> Any: ...
     @property
     def residual(self) -> Any: ...
+
+
+def model_name(fit: FitLike) -> str:
+    return "Independent part" if fit.free is None else "Independent part and free cells"
 
 
 def bracket(low: float, high: float, certified: bool, decimals: int = 6, scale: int = 1) -> str:

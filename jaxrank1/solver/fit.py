@@ -81,4 +81,5 @@ class Fit:
         if isinstance(self.table, list):
             factors = zip(self.r, self.s, strict=True)
             return list(map(function, self.table, self.pi, factors, self.free or repeat(None)))
-        return function(self.table, self.pi, (self.r, self.s), self.free)
+        values = function(self.table, self.pi, (self.r, self.s), self.free)
+        return values if self.labels is None else self.labels.frame(values)

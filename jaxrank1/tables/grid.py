@@ -43,15 +43,14 @@ def from_text(data: bytes, encoding: str | None, delimiter: str | None) -> Grid:
     import chardet
     import clevercsv
 
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
-    if encoding is None:
-        raise ValueError(
-            "This is not text. Workbooks, Parquet and NumPy files are known by their extensions."
-        )
+    encoding = encoding or chardet.detect(data, max_bytes=len(data))["encoding"] or "utf-8"
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        text = _INVISIBLE.sub("", io.TextIOWrapper(io.BytesIO(data), encoding).read())
     except (UnicodeError, LookupError) as error:
-        raise ValueError(f"Cannot decode the text ({error}). Give `encoding=NAME`.") from None
+        raise ValueError(
+            f"Cannot read it as text ({error}). Give `encoding=NAME` if it is text. "
+            "Workbooks, Parquet and .npy files are known by their extensions."
+        ) from None
 
     quotes = '"'
     if delimiter is None:
@@ -66,7 +65,7 @@ def from_text(data: bytes, encoding: str | None, delimiter: str | None) -> Grid:
         text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
 
     reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, quotechar=quotes, skipinitialspace=True
+        io.StringIO(text), delimiter=delimiter, quotechar=quotes, skipinitialspace=True, strict=True
     )
     try:
         return _grid(reader, delimiter)
@@ -82,10 +81,11 @@ def from_workbook(data: bytes, sheet: str | None) -> Grid:
         names = book.sheet_names
         if sheet is not None and sheet not in names:
             raise ValueError(f"There is no sheet {quote(sheet)}, only {listing(names)}.")
-        sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else names)]
+        chosen = [sheet] if sheet else names
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen]
     except CalamineError as error:
         raise ValueError(f"Cannot read the workbook: {error}.") from None
-    filled = [sheet for sheet in sheets if sheet.height] or sheets[:1]
+    filled = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or sheets[:1]
     if len(filled) > 1:
         raise ValueError(
             f"The workbook has several sheets: {listing(sheet.name for sheet in filled)}. "
@@ -112,7 +112,7 @@ def from_frame(frame: pd.DataFrame) -> Grid:
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     cells = frame.astype(object).where(frame.notna(), "")
-    rows = [frame.columns, *cells.itertuples(index=False, name=None)]
+    rows = [tuple(frame.columns), *cells.itertuples(index=False, name=None)]
     return _grid(map(_spell, row) for row in rows)
 
 
@@ -134,7 +134,7 @@ def _grid(rows: Any, delimiter: str = ",") -> Grid:
 
 
 def _clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).strip()
+    return unicodedata.normalize("NFC", cell).strip()
 
 
 def _spell(value: object) -> str:

@@ -66,7 +66,9 @@ class Labels:
         return Labels(levels, self.names)
 
 
-def split_labels(table: Any, *, totals: str | None = None) -> tuple[Any, Labels | None]:
+def split_labels(
+    table: Any, *, totals: str | None = None, invalid: str = "raise"
+) -> tuple[Any, Labels | None]:
     """Part a DataFrame into float64 numbers and `Labels`. Anything else passes through, with None.
 
     A list or dict of DataFrames is checked one by one. If they share their labels it becomes
@@ -82,22 +84,28 @@ def split_labels(table: Any, *, totals: str | None = None) -> tuple[Any, Labels 
     An unlabelled row is suspected only if it is first or last and is the sum of at least two
     others that aren't empty. In whole counts it must also come to 10 or more, unless a column
     is suspect too. The same goes for columns.
+
+    A blank, negative or infinite cell raises a ValueError, unless `invalid` is "nan".
     """
     check_choice("totals", totals, TOTALS)
     pandas = sys.modules.get("pandas")
     if pandas is None:
         return table, None
     if isinstance(table, pandas.DataFrame):
-        return _split_frame(table, totals)
+        return _split_frame(table, totals, invalid)
     if isinstance(table, Mapping | list | tuple):
         keyed = table if isinstance(table, Mapping) else dict(enumerate(table))
         if any(isinstance(member, pandas.DataFrame) for member in keyed.values()):
-            return _split_frames(keyed, totals)
+            return _split_frames(keyed, totals, invalid)
     return table, None
 
 
 def settle(
-    values: np.ndarray, labels: Labels, totals: str | None, cells: np.ndarray | None = None
+    values: np.ndarray,
+    labels: Labels,
+    totals: str | None,
+    cells: np.ndarray | None = None,
+    invalid: str = "raise",
 ) -> tuple[np.ndarray, Labels]:
     """Leave out the totals of a two-way table, and refuse any other cell that is not a count.
 
@@ -111,7 +119,7 @@ def settle(
         )
     block = np.ix_(*kept)
     faults = np.argwhere(~(np.isfinite(values[block]) & (values[block] >= 0)))
-    if len(faults):
+    if len(faults) and invalid == "raise":
         i, j = kept[0][faults[0, 0]], kept[1][faults[0, 1]]
         place = f"The cell in row {quote(texts[0][i])}, column {quote(texts[1][j])}"
         others = f" {len(faults):,} cells are at fault in all." if len(faults) > 1 else ""
@@ -140,7 +148,9 @@ def _fingerprint(values: np.ndarray) -> str:
     return f"{sorted(values.shape)} {np.sum(values, where=np.isfinite(values)):.10g}"
 
 
-def _split_frame(frame: pd.DataFrame, totals: str | None) -> tuple[np.ndarray, Labels]:
+def _split_frame(
+    frame: pd.DataFrame, totals: str | None, invalid: str
+) -> tuple[np.ndarray, Labels]:
     import pandas as pd
 
     labels = Labels((frame.index, frame.columns), (frame.index.name, frame.columns.name))
@@ -159,14 +169,16 @@ def _split_frame(frame: pd.DataFrame, totals: str | None) -> tuple[np.ndarray, L
             )
     if totals is None and frame.attrs.get(_SETTLED) == _fingerprint(values):
         totals = "keep"
-    return settle(values, labels, totals, cells)
+    return settle(values, labels, totals, cells, invalid)
 
 
-def _split_frames(tables: Mapping[Any, Any], totals: str | None) -> tuple[Any, Labels | None]:
+def _split_frames(
+    tables: Mapping[Any, Any], totals: str | None, invalid: str
+) -> tuple[Any, Labels | None]:
     arrays, found = [], []
     for key, table in tables.items():
         try:
-            values, labels = split_labels(table, totals=totals)
+            values, labels = split_labels(table, totals=totals, invalid=invalid)
         except ValueError as error:
             raise ValueError(f"Table {key!r}: {error}") from None
         arrays.append(values)

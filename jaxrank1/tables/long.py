@@ -9,6 +9,7 @@ from itertools import compress
 import numpy as np
 
 from jaxrank1.tables import numerals
+from jaxrank1.tables.edges import find_column, split_header
 from jaxrank1.tables.grid import MAX_CELLS, Grid
 from jaxrank1.tables.labels import Labels, fault
 from jaxrank1.tables.messages import check_choice, listing, note, quote
@@ -42,11 +43,11 @@ def tabulate(
     """An array with one axis for each of the named columns, summed over all other columns."""
     check_choice("missing", missing, MISSING)
     check_choice("spellings", spellings, SPELLINGS)
-    header, body = _split_header(grid, factors)
-    columns = list(zip(*body.lines, strict=True))
-    chosen = [_find(header, name) for name in factors]
+    header, body = split_header(grid, factors)
+    columns: list[Column] = list(zip(*body.lines, strict=True))
+    chosen = [find_column(header, name) for name in factors]
     once = count is None or (str(count) == "1" and "1" not in header)
-    counted = [] if once else [_find(header, str(count))]
+    counted = [] if once else [find_column(header, str(count))]
     if len({*chosen, *counted}) < len(chosen) + len(counted):
         raise ValueError("One column is named twice. Each option needs a column of its own.")
     names = [header[j] for j in chosen]
@@ -72,7 +73,7 @@ def tabulate(
     if math.prod(shape) > MAX_CELLS:
         sizes = " by ".join(f"{n:,} ({quote(name)})" for n, name in zip(shape, names, strict=True))
         raise ValueError(f"The table would be {sizes}, past the limit of {MAX_CELLS:,} cells.")
-    keep = present.all(axis=0)
+    keep &= present.all(axis=0)
     if not keep.any():
         raise ValueError(f"No line has a value in each of {listing(names)}.")
     places = [codes[keep[known]] for (_, codes), known in zip(coded, present, strict=True)]
@@ -84,61 +85,6 @@ def tabulate(
         return values, labels
     kept = data_positions(values, levels, [f"{quote(name)} level" for name in names], totals)
     return values[np.ix_(*kept)], labels.take(kept)
-
-
-def _split_header(grid: Grid, factors: Sequence[str]) -> tuple[Sequence[str], Grid]:
-    """The line that names the most factors, and the lines below it, made as long as it is."""
-    wanted = {name.strip().casefold() for name in factors}
-    top = max(
-        range(min(len(grid.lines), 100)),
-        key=lambda i: (len(wanted & {cell.casefold() for cell in grid.lines[i]}), -i),
-    )
-    header, end = grid.lines[top], len(grid.lines)
-    for name in factors:
-        _find(header, name)
-    while end > top + 1 and _is_footnote(grid, end - 1):
-        end -= 1
-    if end == top + 1:
-        raise ValueError("It has a header, but no lines below it.")
-    if end < len(grid.lines):
-        note(f"Left out as text below the table: {grid.describe(end)}.")
-    body = Grid(grid.lines[top + 1 : end], grid.numbers[top + 1 : end], grid.delimiter)
-    if all(len(line) == len(header) + 1 for line in body.lines) and any(
-        line[-1] for line in body.lines
-    ):
-        header = ("", *header)  # R writes no name above its row names.
-
-    width = len(header)
-    for i, line in enumerate(body.lines):
-        if len(line) != width:
-            if any(line[width:]) or grid.delimiter == " ":
-                raise ValueError(
-                    f"There are {len(line)} cells on {body.describe(i)}, but {width} in the "
-                    "header. Put quotes around a cell that holds the separator."
-                )
-            body.lines[i] = (*line, *[""] * width)[:width]
-    if header in body.lines:
-        raise ValueError(f"The header comes again on {body.describe(body.lines.index(header))}.")
-    return header, body
-
-
-def _is_footnote(grid: Grid, i: int) -> bool:
-    """Whether the line has one cell, and that is neither in its place nor seen elsewhere."""
-    first, *rest = grid.lines[i]
-    return not any(rest) and all(line[0] != first for line in grid.lines[:i])
-
-
-def _find(header: Sequence[str], name: str) -> int:
-    name = unicodedata.normalize("NFC", name).strip()
-    found = [j for j, cell in enumerate(header) if cell == name] or [
-        j for j, cell in enumerate(header) if cell.casefold() == name.casefold()
-    ]
-    if len(found) != 1:
-        how_many = "more than one" if found else "no"
-        raise ValueError(
-            f"There is {how_many} column {quote(name)}. The columns are {listing(header)}."
-        )
-    return found[0]
 
 
 def _refuse_forgotten_counts(header: Column, columns: list[Column], chosen: list[int]) -> None:

@@ -102,7 +102,7 @@ def _unlabelled(rows: np.ndarray) -> list[int]:
     if np.count_nonzero(rows.any(axis=1)) < 3 or rows.shape[1] < 2:
         return []
     for i in (len(rows) - 1, 0):
-        percentages = np.nansum(rows[i]) in (100, 200)
+        percentages = np.nanmax(rows[i], initial=0) == 100 or abs(np.nansum(rows[i]) - 100) <= 2
         if _adds_up(rows[i], np.delete(rows, i, 0), rounded=percentages or not _whole(rows)):
             return [i]
     return []

@@ -1,4 +1,4 @@
-"""Find a two-way table in a grid: its header, its row labels and its counts."""
+"""Read a grid as a two-way table: tell its labels from its counts, or ask."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from jaxrank1.tables import numerals
+from jaxrank1.tables.edges import Line, rectangle
 from jaxrank1.tables.grid import Grid
 from jaxrank1.tables.labels import Labels, settle
 from jaxrank1.tables.long import means_count
@@ -16,22 +17,25 @@ from jaxrank1.tables.numerals import is_number, means_missing, rough_value
 
 LABELS = ("both", "rows", "cols", "none")
 
-Line = Sequence[str]
-
 
 def read_wide(
     grid: Grid, *, labels: str | None, totals: str | None, decimal: str | None
 ) -> tuple[np.ndarray, Labels]:
     """`labels` says which labels the table has; None works it out, or asks."""
     check_choice("labels", labels, LABELS)
-    lines, named = _rectangle(grid)
+    if not any(is_number(cell) for line in grid.lines for cell in line):
+        raise _long_form(grid.lines[0], "It holds no counts.")
+    lines, named = rectangle(grid)
     has_header = labels in ("both", "cols") if labels else named or _starts_with_header(lines)
     header, body = (lines[0], lines[1:]) if has_header else (None, lines[named:])
     if not body:
         raise ValueError("It has a header, but no counts.")
 
     columns = list(zip(*body, strict=True))
-    wordy = [j for j, column in enumerate(columns) if _is_wordy(column)]
+    wordy = [j for j, column in enumerate(columns) if _is_wordy(column, first=j == 0)]
+    if header and not header[0] and wordy == [0, len(columns) - 1] and len(columns) > 3:
+        note(f"Left out as remarks: the last column, {listing(header[-1:])}.")
+        columns, wordy = columns[:-1], [0]
     if labels is None:
         _refuse_long_form(header, columns, wordy)
         stubs = wordy or ([0] if _starts_with_labels(header, columns[0]) else [])
@@ -58,77 +62,6 @@ def read_wide(
     return values, found
 
 
-def _rectangle(grid: Grid) -> tuple[list[Line], bool]:
-    """The table's lines, all of one length, and whether the first is a header of words."""
-    first, last, header = _extent(grid)
-    chosen = [*([] if header is None else [header]), *range(first, last + 1)]
-    if skipped := sorted(set(range(len(grid.lines))).difference(chosen)):
-        more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
-        note(f"Left out as text around the table: {grid.describe(skipped[0])}{more}.")
-
-    lines: list[Line] = [grid.lines[i] for i in chosen]
-    width = Counter(map(len, lines[1:] or lines)).most_common(1)[0][0]
-    if len(lines[0]) == width - 1 and lines[0][0] and any(line[-1] for line in lines[1:]):
-        lines[0] = ("", *lines[0])  # R and printed tables have no cell above the row labels.
-    if grid.delimiter != " ":
-        width = max(len(lines[0]), 1)
-    for i, line in zip(chosen, lines, strict=True):
-        if any(line[width:]) or (grid.delimiter == " " and len(line) < width):
-            raise ValueError(
-                f"There are {len(line)} cells on {grid.describe(i)}, where {width} were expected. "
-                "Put quotes around a cell that holds the separator, or give `delimiter=CHARACTER`."
-            )
-    padded = [(*line[:width], *[""] * (width - len(line))) for line in lines]
-    columns = [column for column in zip(*padded, strict=True) if any(column)]
-    return list(zip(*columns, strict=True)), header is not None
-
-
-def _extent(grid: Grid) -> tuple[int, int, int | None]:
-    """The first and last lines of the table's body, and the line of words that heads it."""
-    lines = grid.lines
-    numbers = [sum(map(is_number, line)) for line in lines]
-    if not any(numbers):
-        raise _long_form(lines[0], "It holds no counts.")
-    # Titles and footnotes may hold a number, but not several, and seldom mostly numbers.
-    full = [
-        i
-        for i, n in enumerate(numbers)
-        if n >= min(2, max(numbers)) and (grid.delimiter != " " or 2 * n >= len(lines[i]))
-    ] or [i for i, n in enumerate(numbers) if n]
-    first, last = full[0], full[-1]
-
-    def adjoins(i: int, j: int) -> bool:
-        """Whether line i, though it has gaps or words, is one more row next to line j."""
-        if not 0 <= i < len(lines) or abs(grid.numbers[i] - grid.numbers[j]) > 1:
-            return False
-        if grid.delimiter == " ":
-            return is_number(lines[i][-1]) and len(lines[i]) <= len(lines[j])
-        return numbers[i] > 0 or (bool(lines[i][0]) and any(lines[i][1:]))
-
-    def heads(i: int) -> bool:
-        names = {cell for cell in lines[i] if not means_missing(cell)}
-        if grid.delimiter == " ":
-            fits = len(lines[i]) >= len(lines[first]) - 1 and not lines[i][0].startswith("#")
-            apart = grid.numbers[i + 1] - grid.numbers[i] > 1
-            return not numbers[i] and fits and not (apart and len(lines[i]) > len(lines[first]))
-        return not numbers[i] and len(names - {lines[i][0]}) >= min(2, len(lines[first]) - 1)
-
-    header = next(filter(heads, reversed(range(first))), None)
-    if header is not None and lines[first][0] == "" and lines[min(first + 1, last)][0] != "":
-        header = None if lines[header][0] == "" else header  # Numbers under group names.
-    while first - 1 != header and (adjoins(first - 1, first) or _holds_data(grid, first, header)):
-        first -= 1
-    while adjoins(last + 1, last):
-        last += 1
-    return first, last, header
-
-
-def _holds_data(grid: Grid, first: int, header: int | None) -> bool:
-    """Whether any line between the header and the body has a number in it."""
-    between = grid.lines[header + 1 : first] if header is not None else []
-    return any(is_number(cell) for line in between for cell in line)
-
-
 def _starts_with_header(lines: Sequence[Line]) -> bool:
     """Whether a first line that has numbers in it holds the column labels."""
     corner, *rest = lines[0]
@@ -136,10 +69,12 @@ def _starts_with_header(lines: Sequence[Line]) -> bool:
     if not below or not rest:
         return False
     if not corner and all(below[:-1]) and below[0]:
-        return True
-    if any(map(means_missing, rest)):
+        if _rises(rest) or _rises(below) or not all(map(is_number, below)):
+            return True
+        doubtful = True  # Or else the first count is missing.
+    elif any(map(means_missing, rest)):
         return False
-    if is_number(corner) and all(map(is_number, rest)):
+    elif is_number(corner) and all(map(is_number, rest)):
         doubtful = _counts_up(lines[0])
     elif not is_number(corner) and all(map(is_number, below)):
         return bool(corner)
@@ -154,6 +89,7 @@ def _starts_with_header(lines: Sequence[Line]) -> bool:
         doubtful = True
     if doubtful:
         with_header, without = ("cols", "none") if is_number(corner) else ("both", "rows")
+        without = without if corner else "none"
         raise ValueError(
             f"The first line ({listing(lines[0], 5)}) could be column labels or counts. Give "
             f'`labels="{with_header}"` if it is labels, or `labels="{without}"` if it is counts.'
@@ -222,15 +158,23 @@ def _cross(columns: Sequence[Line], chosen: list[int]) -> bool:
     return len(cells) == len(columns[0]) >= possible * 0.6
 
 
-def _is_wordy(column: Line) -> bool:
-    words = sum(not is_number(cell) and not means_missing(cell) for cell in column)
-    return words > 0 and words >= sum(map(is_number, column))
+def _is_wordy(column: Line, *, first: bool) -> bool:
+    """Whether the column holds labels. Past the first, "<5" is a count that was withheld."""
+    numbers = sum(map(is_number, column))
+    words = [cell for cell in column if not is_number(cell) and not means_missing(cell)]
+    if first:
+        return len(words) >= max(numbers, 1)
+    return not numbers and not all(word[0] in "<*#" or word in "xX" for word in words)
 
 
 def _is_ordered(cells: Line) -> bool:
     """Whether the numbers among the cells rise or fall throughout, as numeric labels do."""
+    return _rises(cells) or _rises(cells[::-1])
+
+
+def _rises(cells: Line) -> bool:
     values = [value for cell in cells if (value := rough_value(cell)) is not None]
-    return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
+    return all(a < b for a, b in pairwise(values))
 
 
 def _counts_up(cells: Line) -> bool:

@@ -1,0 +1,187 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+COUNTS = np.array([[68, 119, 26, 7], [20, 84, 17, 94], [15, 54, 14, 10], [5, 29, 14, 16]])
+EYES, HAIR = ["Brown", "Blue", "Hazel", "Green"], ["Black", "Brown", "Red", "Blond"]
+FRAME = pd.DataFrame(COUNTS, EYES, HAIR)
+NAMED = FRAME.rename_axis(index="Eye", columns="Hair")
+CSV = FRAME.to_csv(lineterminator="\n")
+BODY = CSV.split("\n", 1)[1]
+BARE = FRAME.to_csv(header=False, index=False, lineterminator="\n")
+
+
+def with_totals(label):
+    frame = FRAME.assign(**{label: FRAME.sum(axis=1)})
+    frame.loc[label] = frame.sum()
+    return frame
+
+
+LABELLED = {
+    "pandas": CSV,
+    "pandas with names": NAMED.to_csv(),
+    "pandas printed": str(FRAME),
+    "pandas printed with names": str(NAMED),
+    "R write.csv": FRAME.to_csv(quoting=2),
+    "R write.table": FRAME.to_csv(sep=" ", quoting=2, index_label=False),
+    "R write.table with commas": FRAME.to_csv(index_label=False),
+    "R printed": "       Hair\nEye  Black Brown Red Blond\n" + BODY.replace(",", "   "),
+    "tabs": CSV.replace(",", "\t"),
+    "semicolons": CSV.replace(",", ";"),
+    "spaces after commas": FRAME.to_csv(quoting=1).replace(",", ", "),
+    "Markdown": "| |Black|Brown|Red|Blond|\n|--|--|--|--|--|\n"
+    + "".join(f"|{line.replace(',', '|')}|\n" for line in BODY.split()),
+    "CRLF and a byte-order mark": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "CR": CSV.replace("\n", "\r"),
+    "UTF-16": CSV.replace(",", "\t").encode("utf-16"),
+    "padded with NULs": CSV.replace("Blue", "Blue\0"),
+    "Excel's separator line": "sep=;\n" + CSV.replace(",", ";"),
+    "title and empty rows": f"Eye by hair,,,,\n,,,,\n{CSV},,,,\n\n",
+    "title with numbers": f"Table 2: 592 students in 1974\n{CSV}Source: Snee 1974\n",
+    "title above spaces": f"Table 2 of eye colour by hair colour\n\n{FRAME}\n\nFrom Snee 1974\n",
+    "export details": f"Exported,2024-01-31\nRows,4\n\n{CSV}",
+    "group names": f",Dark,,Light,\n{CSV}",
+    "units": CSV.replace("Blond\n", "Blond\n,n,n,n,n\n"),
+    "margins of empty cells": "".join(f",{line},\n" for line in CSV.split()),
+    "remarks": FRAME.assign(Remarks=["checked", "", "odd", ""]).to_csv(),
+    "labels last": FRAME.assign(Eye=EYES).to_csv(index=False),
+    "exponents": FRAME.astype(float).to_csv(float_format="%.3e"),
+    "totals": with_totals("Total").to_csv(),
+    "totals with no grand total": with_totals("Total").to_csv().replace("592", ""),
+    "totals first": with_totals("Sum").iloc[[4, 0, 1, 2, 3], [4, 0, 1, 2, 3]].to_csv(),
+    "one total": CSV + "Grand Total,108,286,71,127\n",
+    "margins": with_totals("All").to_csv(),
+}
+
+
+@pytest.mark.parametrize("form", LABELLED)
+def test_labelled_forms(read, form):
+    table = read(LABELLED[form])
+    assert table.to_numpy().tolist() == COUNTS.tolist()
+    assert (list(table.index), list(table.columns)) == (EYES, HAIR)
+    assert ("totals were left out" in read.notes) == ("total" in form or form == "margins")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BARE,
+        BODY,
+        "  68  119   26    7\n  20   84   17   94\n  15   54   14   10\n   5   29   14   16\n",
+        "# made by savetxt\n" + BARE.replace(",", " "),
+        "Eye by hair\n\n" + BARE,
+        pd.DataFrame(COUNTS).to_csv(),
+        pd.DataFrame(COUNTS, [1, 2, 3, 4], [0, 1, 2, "3+"]).to_csv(),
+        pd.DataFrame(COUNTS, [0, 1, 2, "3+"], [0, 1, 2, "3+"]).rename_axis("Kids").to_csv(),
+        pd.DataFrame(COUNTS, [9.4, 9.5, 9.6, 9.7], [1, 2, 3, 4]).rename_axis("Size").to_csv(),
+        ",Hair,,,\n" + pd.DataFrame(COUNTS, EYES, [1, 2, 3, 4]).to_csv(),
+        FRAME.set_axis(["NA", "None", "null", "nan"]).set_axis(["NA", *"abc"], axis=1).to_csv(),
+        FRAME.set_axis(["2020-01", "2020-02", "2020-03", "2020-04"]).to_csv(),
+        "     [,1] [,2] [,3] [,4]\n"
+        + "".join(f"[{i + 1},]  {'  '.join(map(str, row))}\n" for i, row in enumerate(COUNTS)),
+    ],
+)
+def test_forms_with_other_labels_or_none(read, text):
+    assert read(text).to_numpy().tolist() == COUNTS.tolist()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("utf-8", ["Бурый", "青", "Noisette é", 'a, "b"']),
+        ("cp1252", ["Châtain très foncé", "Bleu pâle", "Noisette", "Vert à reflets"]),
+        ("cp1251", ["Карие глаза", "Голубые глаза", "Ореховые", "Зелёные"]),
+        ("shift_jis", ["茶色の目", "青い目", "はしばみ色", "緑色の目"]),
+    ],
+)
+def test_labels_survive_their_encoding(read, encoding, labels):
+    assert list(read(FRAME.set_axis(labels).to_csv().encode(encoding)).index) == labels
+
+
+def test_detection_can_be_overridden(read):
+    table = read("~añejo~b\nx~1~2\ny~3~4\n".encode("cp1252"), encoding="cp1252", delimiter="~")
+    assert list(table.columns) == ["añejo", "b"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator"),
+    [
+        (['"1,200"', '"68,000"', "5", "1.5"], ","),
+        (["1.200", "68.000", "5", "1,5"], ";"),
+        (["1 200", "68\u00a0000", "5", "1,5"], ";"),
+        (["1'200", "68’000", "5", "1.5"], "\t"),
+        (["1200%", "68000 %", "5%", "1.5%"], ","),
+    ],
+)
+def test_numerals(read, cells, separator):
+    lines = [["", "a", "b"], ["x", *cells[:2]], ["y", *cells[2:]]]
+    table = read("\n".join(map(separator.join, lines)))
+    assert table.to_numpy().tolist() == [[1200, 68000], [5, 1.5]]
+
+
+def test_rounded_percentages_with_totals(read):
+    percent = with_totals("Total") / 5.92
+    for decimals in (0, 1):
+        table = read(percent.round(decimals).to_csv(sep=";", decimal=","))
+        assert np.array_equal(table, (COUNTS / 5.92).round(decimals))
+        with pytest.raises(ValueError, match="look like totals"):
+            read(percent.round(decimals).to_csv(header=False, index=False))
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "readings"),
+    [
+        (with_totals("x").to_csv(header=False, index=False), "totals", {"drop": 592, "keep": 2368}),
+        (CSV + ",108,286,71,127\n", "totals", {"drop": 592, "keep": 1184}),
+        (CSV + "Total,108,286,71,227\n", "totals", {"drop": 592, "keep": 1284}),
+        ("Eye,1,2,3,4\n" + BODY, "labels", {"both": 592, "rows": 602}),
+        ("0,1,2,3\n" + BARE, "labels", {"cols": 592, "none": 598}),
+        ("Dose,No,Yes\n10,5,1\n20,3,3\n40,1,7\n", "labels", {"both": 20, "cols": 90}),
+        (";a;b\nx;1,250;2\ny;3;4\n", "decimal", {",": 10.25, ".": 1259}),
+    ],
+)
+def test_ambiguous_files_name_the_option_for_each_reading(read, text, option, readings):
+    for value, total in readings.items():
+        with pytest.raises(ValueError, match=f'{option}="{value}"'):
+            read(text)
+        assert read(text, **{option: value}).to_numpy().sum() == total
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CSV.replace(",17,", ",,"), "row 'Blue', column 'Red' is blank"),
+        (CSV.replace(",17,94", ""), "row 'Blue', column 'Red' is blank"),
+        (CSV.replace("68,119,26,7", "68,,,"), "row 'Brown', column 'Brown' is blank"),
+        (CSV.replace("68,119,26,7", "NA,NA,NA,NA"), "row 'Brown', column 'Black' holds 'NA'"),
+        (CSV.replace("5,29,14,16", "<5,<5,<5,<5"), "row 'Green', column 'Black' holds '<5'"),
+        (",a,b,c\nx,9,8,<5\ny,7,9,<5\n", "column 'c' holds '<5'"),
+        (CSV.replace(",17,", ",-17,"), "row 'Blue', column 'Red' is -17"),
+        (BARE.replace("68", ""), "could be column labels"),
+        (BARE.replace(",7\n", ",\n"), "row '1', column '4' is blank"),
+        (BARE.replace("119", "11g"), "could be column labels"),
+        (BODY.replace("119", "n/a"), "holds 'n/a'"),
+        (CSV.replace("119", "1,119"), "6 cells on line 2"),
+        (str(FRAME).replace("Blue", "Pale blue"), "6 cells on line 3"),
+        (CSV.replace("119", "11%"), "Percentages"),
+        (";a;b\nx;1,5;2.5\ny;3;4\n", "mix a decimal point"),
+        (CSV + "\n" + CSV, "not a number|repeat"),
+        ("\n \n", "empty"),
+        (bytes(range(256)) * 4, "as text"),
+    ],
+)
+def test_faults_are_named(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+def test_repeated_labels_stay_apart(read):
+    table = read(CSV.replace("Hazel", "Blue").replace("Red", "Black"))
+    assert table.to_numpy().tolist() == COUNTS.tolist()
+    assert "rows are labelled 'Blue'" in read.notes
+    assert "columns are labelled 'Black'" in read.notes
+
+
+def test_an_empty_row_is_kept(read):
+    assert read(CSV + "Grey,0,0,0,0\n").shape == (5, 4)
+    assert not read.notes
