@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from jaxrank1.inference import simulate as simulate
     from jaxrank1.solver import Fit as Fit
     from jaxrank1.solver import solve as solve
-    from jaxrank1.solver import solve_multiway as solve_multiway
+    from jaxrank1.solver.multiway import solve_multiway as solve_multiway
     from jaxrank1.tables.read import read_table as read_table
 
 __version__ = "0.1.0"
@@ -28,7 +28,7 @@ _HOMES = {
     "read_table": "tables.read",
     "simulate": "inference",
     "solve": "solver",
-    "solve_multiway": "solver",
+    "solve_multiway": "solver.multiway",
 }
 
 __all__ = [*_SUBMODULES, *_HOMES]

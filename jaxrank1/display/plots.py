@@ -38,7 +38,12 @@ def plot_fit(fit: FitLike, labels: Labels | None) -> Figure:
 
 
 def plot_bootstrap(
-    distribution: Any, estimate: float, low: float, high: float, confidence_level: float, statistic: str = "pi"
+    distribution: Any,
+    estimate: float,
+    low: float,
+    high: float,
+    confidence_level: float,
+    statistic: str = "pi",
 ) -> Figure:
     """The resampled values of π, with the estimate and its confidence interval."""
     figure = _figure(7, 4.2)

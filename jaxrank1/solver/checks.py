@@ -12,6 +12,7 @@ import numpy as np
 MAX_CELLS = 10_000_000
 """The most cells in one table."""
 
+_LARGEST_COPY_BYTES = 2**24
 # Totals in this range leave room for every cell that matters, even in float32.
 _SAFE_TOTALS = (1e-15, 1e30)
 
@@ -46,6 +47,11 @@ def as_array(tables: Any, axes: int = 2) -> np.ndarray:
     if not np.can_cast(array.dtype, np.longdouble):
         raise ValueError(f"A table holds real numbers, but the input's type is {array.dtype}.")
     return array
+
+
+def kept(array: np.ndarray) -> np.ndarray:
+    """The input, for a result to hold: a copy, unless that would take much memory."""
+    return array.copy() if array.nbytes <= _LARGEST_COPY_BYTES else array
 
 
 def table_name(batch_shape: tuple[int, ...], number: int) -> str:

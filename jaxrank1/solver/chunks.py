@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxrank1.solver.devices import Place
 
-Advance = Callable[[int], object]
+Advance = Callable[[float], object]
 """Is told each time that so many more tables are done."""
 
 

@@ -19,7 +19,6 @@ from jaxrank1.solver.models import free_mask, hashable
 from jaxrank1.solver.search import Interrupted, unsearched
 from jaxrank1.tables.labels import split_labels
 
-_LARGEST_COPY_BYTES = 2**24
 _CHECK_FIRST_FROM_CELLS = 30  # Checking smaller tables twice would be felt.
 
 
@@ -63,9 +62,7 @@ def solve(
         tables = _read_list(tables, totals)
         if isinstance(tables, list):
             return _solve_unequal(tables, run, free, invalid == "raise", place)
-    array = checks.as_array(tables)
-    if array.nbytes <= _LARGEST_COPY_BYTES:
-        array = array.copy()
+    array = checks.kept(checks.as_array(tables))
     stack = checks.Stack(
         array, array.shape[-2:], invalid == "raise", labels=labels and labels.levels[-2:]
     )

@@ -1,0 +1,176 @@
+"""Confidence limits for π by inverting a parametric bootstrap test.
+
+A trial value of π is kept if the observed estimate is not extreme among the estimates from a
+population that has that π and is close to the data. Each side has its own path of populations.
+"""
+
+import dataclasses
+import math
+import statistics
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxrank1.core import precision
+from jaxrank1.inference.crossing import find_crossing
+from jaxrank1.inference.likelihood import each, likely_start, mass, most_likely
+from jaxrank1.inference.resampler import Populations, Resampler
+from jaxrank1.solver.chunks import Advance
+from jaxrank1.solver.models import quotient
+
+_REFINEMENTS = 2
+_EM_ROUNDS = 12
+_NOISE_RESIDUAL = 1.5
+_DESCENT_STEPS = 12
+_normal_quantile = np.vectorize(statistics.NormalDist().inv_cdf, otypes=[float])
+
+
+def draws_per_trial(n_resamples: int, alpha: float) -> int:
+    """Enough that ten are expected beyond the critical value."""
+    return max(n_resamples // 8, math.ceil(10 / alpha))
+
+
+def as_extreme(draws: np.ndarray, estimate: np.ndarray, side: int) -> np.ndarray:
+    """The Monte Carlo p-value of each estimate, in the low tail for side 1 or the high for −1.
+
+    Values that differ by rounding alone are ties, which count as extreme.
+    """
+    edge = (estimate + side * precision.tolerance(draws.dtype))[:, None]
+    return (1 + (draws <= edge if side > 0 else draws >= edge).sum(1)) / (1 + draws.shape[1])
+
+
+@dataclasses.dataclass
+class Inversion:
+    """The test, for T observed tables."""
+
+    resampler: Resampler
+    observed: Populations
+    estimate: np.ndarray
+    fitted: np.ndarray
+    """The model's part of the observed proportions."""
+    resampled: np.ndarray
+    """The plain bootstrap's estimates, (T, n_resamples)."""
+    standard_error: np.ndarray
+    alpha: float
+    """The chance of a miss on each side."""
+    advance: Advance
+    uncertified: np.ndarray
+    """The count of unproven solutions for each table, which the trials add to."""
+
+    def upper_limit(self) -> np.ndarray:
+        """Populations with a larger π: the most likely ones, with small residuals taken out."""
+        model, p, pi = self.resampler.estimator.model, self.observed.p, self.estimate
+
+        def population(which: np.ndarray, t: np.ndarray) -> np.ndarray:
+            start = likely_start(model, p[which], self.fitted[which], t)
+            share = pi[which] + t * (1 - pi[which])
+            part, rest = most_likely(model, p[which], start, share, _EM_ROUNDS)
+            return part + _concentrate(part, rest, self.n[which])
+
+        reach = self._margin + np.abs(pi - self.resampled.mean(1))
+        guess = quotient(reach + 1 / self.n, 1 - pi) + (pi == 1)
+        limit, found = self._invert(population, guess, side=1)
+        return np.minimum(np.maximum(np.where(found, limit, 1), pi + self._margin), 1)
+
+    def lower_limit(self) -> np.ndarray:
+        """Populations with a smaller π: those along the path of steepest descent."""
+        length = 2 * self._critical + 4
+        path = self._descend(length)
+
+        def population(which: np.ndarray, t: np.ndarray) -> np.ndarray:
+            step = np.minimum(t * _DESCENT_STEPS, _DESCENT_STEPS - 1).astype(int)
+            before, after = path[step, which], path[step + 1, which]
+            return (before + each(t * _DESCENT_STEPS - step, before) * (after - before)) ** 2
+
+        guess = np.full(len(self.estimate), (self._critical + 0.5) / length)
+        limit, found = self._invert(population, guess, side=-1)
+        least = self.resampler.estimator.model.least_pi
+        return np.minimum(
+            np.maximum(np.minimum(np.where(found, limit, 0), self.estimate - self._margin), least),
+            self.estimate,
+        )
+
+    @property
+    def _margin(self) -> np.ndarray:
+        """Limits stay this far from the estimate, lest a lucky tie shrink them to a point."""
+        return self._critical * self.standard_error
+
+    @property
+    def n(self) -> np.ndarray:
+        return self.observed.totals.sum(1)
+
+    @property
+    def _critical(self) -> float:
+        return max(-statistics.NormalDist().inv_cdf(self.alpha), 0.5)
+
+    def _invert(
+        self,
+        population: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        guess: np.ndarray,
+        side: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        count = draws_per_trial(self.resampled.shape[1], self.alpha)
+
+        def score(draws: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+            # On the normal scale the p-value is nearly linear along a path.
+            pvalue = np.minimum(as_extreme(draws, estimate, side), 0.999)
+            return _normal_quantile(self.alpha) - _normal_quantile(pvalue)
+
+        def trial(which: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            # Every trial has the same random numbers, so that noise doesn't reorder them.
+            trials = dataclasses.replace(self.observed[which], p=population(which, t))
+            draws, certified = self.resampler.pi(trials, count, self.advance)
+            self.uncertified[which] += (~certified).sum(1)
+            return score(draws, self.estimate[which]), self._pi(trials)
+
+        start = score(self.resampled, self.estimate)
+        return find_crossing(trial, start, self.estimate, guess, _REFINEMENTS)
+
+    def _pi(self, populations: Populations) -> np.ndarray:
+        return self.resampler.estimator.estimate(self.resampler.expected(populations)).pi
+
+    def _descend(self, length: float) -> np.ndarray:
+        """Square roots of the populations along `length` standard errors of steepest descent.
+
+        In square roots every direction has the same standard error, 1 / (2 √n). Once optima tie,
+        the path follows the ridge and lowers them together: the hard case for a lower limit.
+        """
+        p = self.observed.p
+        tables, cells = len(p), p[0].size
+        stride = (length / _DESCENT_STEPS / (2 * np.sqrt(self.n)))[:, None]
+        # A symmetric table is a saddle, which an uneven nudge leaves.
+        nudge = 0.1 * stride * np.sin(np.arange(1, cells + 1) ** 2) / math.sqrt(cells)
+        root = np.abs(np.sqrt(p).reshape(tables, cells) + nudge)
+        probes = np.multiply.outer([0.5, -0.5], np.eye(cells))
+        around = self.observed[np.repeat(np.arange(tables), 2 * cells)]
+        path, uphill = [np.sqrt(p)], np.zeros_like(root)
+        for _ in range(_DESCENT_STEPS):
+            moved = np.maximum(root[:, None, None] + stride[..., None, None] * probes, 0) ** 2
+            pi = self._pi(dataclasses.replace(around, p=moved.reshape(around.p.shape)))
+            slope = np.subtract(*pi.reshape(tables, 2, cells).swapaxes(0, 1))
+            uphill = _shortest_blend(slope, uphill if len(path) > 1 else slope)
+            uphill = np.where(root > 0, uphill, np.minimum(uphill, 0))
+            root = _unit(np.maximum(root - stride * _unit(uphill), 0))
+            path.append(root.reshape(p.shape))
+        return np.stack(path)
+
+
+def _concentrate(part: np.ndarray, rest: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Move residuals that could be noise into the clear ones.
+
+    The estimate's bias grows with the number of tight cells, and noise hides about half of them
+    from the likeliest population. Without this its bias is too small, and the limit too low.
+    """
+    signal = rest**2 * each(n, rest)
+    kept = rest * quotient(signal, signal + _NOISE_RESIDUAL**2 * (part + rest)) ** 2
+    return kept * quotient(mass(rest), mass(kept))
+
+
+def _shortest_blend(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The shortest vector between two slopes. On a ridge it points along it, not across it."""
+    weight = quotient(((b - a) * b).sum(1), ((b - a) ** 2).sum(1))
+    return b + np.clip(weight, 0.1, 1)[:, None] * (a - b)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return quotient(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))

@@ -1,0 +1,67 @@
+"""The intervals that `bootstrap` offers."""
+
+import numbers
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from jaxrank1.inference.calibration import Inversion, draws_per_trial
+from jaxrank1.inference.likelihood import likelihood_limit
+from jaxrank1.solver import checks
+
+Alternative = Literal["two-sided", "less", "greater"]
+Interval = Literal["calibrated", "percentile", "basic", "likelihood"]
+
+MAX_CONFIDENCE_LEVEL = 0.99999
+
+_TYPICAL_TRIALS = 4
+
+
+class Request(NamedTuple):
+    """Which interval is wanted."""
+
+    interval: Interval
+    confidence_level: float
+    alternative: Alternative
+
+    @classmethod
+    def checked(cls, interval: Interval, level: float, alternative: Alternative) -> "Request":
+        checks.one_of("interval", interval, get_args(Interval))
+        checks.one_of("alternative", alternative, get_args(Alternative))
+        if not isinstance(level, numbers.Real) or not 0.5 <= level <= MAX_CONFIDENCE_LEVEL:
+            raise ValueError(
+                f"confidence_level must be from 0.5 to {MAX_CONFIDENCE_LEVEL}, such as 0.95, "
+                f"but got {level!r}."
+            )
+        if interval == "likelihood" and alternative == "greater":
+            raise ValueError("The likelihood limit is an upper limit, so it can't be 'greater'.")
+        return cls(interval, float(level), "less" if interval == "likelihood" else alternative)
+
+    @property
+    def alpha(self) -> float:
+        """The chance of a miss at each limit."""
+        return (1 - self.confidence_level) / self._sides
+
+    @property
+    def _sides(self) -> int:
+        return 2 if self.alternative == "two-sided" else 1
+
+    def further_draws(self, n_resamples: int) -> int:
+        """About how many tables the limits take, beyond the bootstrap distribution."""
+        trials = self._sides * _TYPICAL_TRIALS * (self.interval == "calibrated")
+        return trials * draws_per_trial(n_resamples, self.alpha)
+
+    def limits(self, data: Inversion) -> tuple[Any, Any]:
+        """The lower and upper limits on π. A side that is left open ends at 0 or 1."""
+        wants_low, wants_high = self.alternative != "less", self.alternative != "greater"
+        if self.interval == "calibrated":
+            return data.lower_limit() if wants_low else 0, data.upper_limit() if wants_high else 1
+        if self.interval == "likelihood":
+            model, level = data.resampler.estimator.model, self.confidence_level
+            return 0, likelihood_limit(
+                model, data.observed.p, data.n, data.estimate, data.fitted, level
+            )
+        ends = np.quantile(data.resampled, [self.alpha, 1 - self.alpha], axis=1)
+        if self.interval == "basic":
+            ends = np.clip(2 * data.estimate - ends[::-1], 0, 1)
+        return ends[0] if wants_low else 0, ends[1] if wants_high else 1

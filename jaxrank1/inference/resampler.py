@@ -1,0 +1,213 @@
+"""Drawing tables and solving them on the device, chunk by chunk."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrank1.core import layout, multinomial
+from jaxrank1.inference.samples import Fixed
+from jaxrank1.solver import batches, checks
+from jaxrank1.solver.batches import BLOCK
+from jaxrank1.solver.chunks import Advance, Shares, in_chunks
+from jaxrank1.solver.devices import compiled
+from jaxrank1.solver.estimator import Estimator, pool
+from jaxrank1.solver.models import Model, quotient
+
+MAX_N = {np.dtype(np.float64): 10**12, np.dtype(np.float32): 10**6}
+"""The largest sample size at which draws are exact in each precision."""
+
+_CPU_TILE_BLOCKS = 10
+_HOST_CELLS = 2**21  # Drawn at once where the solver works from the host.
+_OPERATIONS_PER_CELL = 1_500
+
+
+@dataclasses.dataclass(frozen=True)
+class Populations:
+    """T distributions to draw tables from."""
+
+    p: np.ndarray
+    """(T, *shape). Only the proportions within each fixed total matter."""
+    totals: np.ndarray
+    """(T, lines): the observations in each row or column, or (T, 1) in the whole table."""
+    keys: np.ndarray
+    """(T, 2), uint32."""
+
+    def __getitem__(self, which: Any) -> "Populations":
+        return Populations(self.p[which], self.totals[which], self.keys[which])
+
+
+@dataclasses.dataclass(frozen=True)
+class Resampler:
+    """Replicate k of a population depends only on that population, its key and k."""
+
+    estimator: Estimator
+    fixed: Fixed = "total"
+
+    def __post_init__(self) -> None:
+        checks.one_of("fixed", self.fixed, get_args(Fixed))
+        if self.fixed != "total" and len(self.estimator.model.shape) != 2:
+            raise ValueError(f"fixed={self.fixed!r} needs a two-way table.")
+
+    def populations(self, p: np.ndarray, n: np.ndarray, keys: np.ndarray) -> Populations:
+        """Samples of size n from p. Fixed rows or columns get their share of n, rounded."""
+        dtype = self.estimator.place.dtype
+        if (n > MAX_N[dtype]).any():
+            raise ValueError(
+                f"A sample size of {n.max():,.0f} is past the limit of {MAX_N[dtype]:,} for exact "
+                f"draws in {dtype}." + (" Pass `dtype=float64`." if dtype == np.float32 else "")
+            )
+        shares = self._lines(p).sum(2) * n[:, None]
+        totals = np.floor(shares)
+        by_remainder = np.argsort(np.argsort(totals - shares, 1, kind="stable"), 1)
+        return Populations(p, totals + (by_remainder < (n - totals.sum(1))[:, None]), keys)
+
+    def expected(self, populations: Populations) -> np.ndarray:
+        """The mean of the draws, summing to 1: `p`, scaled to the fixed totals."""
+        lines, totals = self._lines(populations.p), populations.totals
+        weights = quotient(totals / totals.sum(1, keepdims=True), lines.sum(2))
+        return _from_lines(lines * weights[..., None], self.estimator.model, self.fixed)
+
+    def pi(
+        self, populations: Populations, count: int, advance: Advance, first: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """π and `certified`, (T, count), for the replicates from number `first` on."""
+        algorithm, route = self.estimator.algorithm, self.estimator.route
+        if algorithm is None or route is None:
+            return self._pi_on_host(populations, count, advance, first)
+        place, strata, shape = self.estimator.place, self._model.strata, self.estimator.part_shape
+        parts = batches.chunk_size(algorithm, shape, len(populations.p) * count * strata, place)
+        size = max(parts // (BLOCK * strata), 1)
+        solve = batches.program(algorithm, shape, size * BLOCK * strata, place)
+
+        def solve_blocks(draws: Any, shares: Shares) -> np.ndarray:
+            parts, mass = draws
+            pi = np.asarray(solve(parts, shares.counts * (BLOCK * strata)).pi)
+            pi = pool(pi, np.asarray(mass).reshape(-1, strata)) if strata > 1 else pi
+            return shares.collect(pi.reshape(-1, BLOCK))
+
+        cost = strata * algorithm.operations
+        pi = self._draw(populations, first, count, size, cost, solve_blocks, (), advance)
+        return pi, np.broadcast_to(route.proves, pi.shape)
+
+    def tables(self, populations: Populations, count: int, first: int = 0) -> np.ndarray:
+        """The drawn counts themselves, (T, count, *shape), in float64."""
+        model = self._model
+
+        def collect(draws: Any, shares: Shares) -> np.ndarray:
+            tables = model.join(np.asarray(draws[0]))
+            return shares.collect(tables.reshape(-1, BLOCK, *model.shape))
+
+        size = max(2**17 // (BLOCK * math.prod(model.shape)), 1)
+        drawn = self._draw(populations, first, count, size, 0, collect, model.shape, lambda _: None)
+        return drawn.astype(float, copy=False)
+
+    @property
+    def _model(self) -> Model:
+        return self.estimator.model
+
+    def _pi_on_host(
+        self, populations: Populations, count: int, advance: Advance, first: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        pi = np.empty((len(populations.p), count), self.estimator.place.dtype)
+        certified = np.empty(pi.shape, bool)
+        step = max(_HOST_CELLS // math.prod(self._model.shape), 1)
+        together = max(step // max(count, BLOCK), 1)
+        for table in range(0, len(pi), together):
+            for start in range(0, count, step):
+                piece = np.s_[table : table + together, start : start + step]
+                rows, columns = pi[piece].shape
+                drawn = self.tables(populations[piece[0]], columns, first + start)
+                found = self.estimator.estimate(drawn.reshape(-1, *self._model.shape), advance)
+                pi[piece] = found.pi.reshape(rows, columns)
+                certified[piece] = found.certified.reshape(rows, columns)
+        return pi, certified
+
+    def _draw(
+        self,
+        populations: Populations,
+        first: int,
+        count: int,
+        size: int,
+        cost: int,
+        keep: Callable[[Any, Shares], np.ndarray],
+        kept_shape: tuple[int, ...],
+        advance: Advance,
+    ) -> np.ndarray:
+        """Draw in chunks of `size` blocks a device, and gather what `keep` makes of each.
+
+        `keep` takes `cost` operations for each table, and gives values of `kept_shape`.
+        """
+        place, cells = self.estimator.place, math.prod(self._model.shape)
+        blocks_each = -(-count // BLOCK)
+        blocks = len(populations.p) * blocks_each
+        kept = np.empty((blocks, BLOCK, *kept_shape), place.dtype)
+
+        def work(start: int, stop: int) -> float:
+            table, block = np.divmod(np.arange(start, stop), blocks_each)
+            chances = self._chances(populations[table[0] : table[-1] + 1])
+            urns = multinomial.Urns(
+                *(x[table - table[0]] for x in chances),
+                key=populations.keys[table],
+                first=(first + block * BLOCK).astype(np.uint32),
+            )
+            shares = Shares(stop - start, size, len(place.devices))
+            sampler = compiled(
+                _sampler(self._model, self.estimator.part_shape, self.fixed),
+                place,
+                *(jax.ShapeDtypeStruct((size, *x.shape[1:]), x.dtype) for x in urns),
+                jax.ShapeDtypeStruct((1,), np.int32),
+            )
+            kept[start:stop] = keep(sampler(*map(shares.spread, urns), shares.counts), shares)
+            return np.minimum(count - block * BLOCK, BLOCK).sum().item()
+
+        operations = BLOCK * (cost + cells * _OPERATIONS_PER_CELL)
+        in_chunks(work, blocks, batches.chunk_step(blocks, size, operations, place), place, advance)
+        return kept.reshape(len(populations.p), blocks_each * BLOCK, *kept_shape)[:, :count]
+
+    def _lines(self, p: np.ndarray) -> np.ndarray:
+        """Tables as (T, lines, cells), where each line has a fixed total."""
+        if self.fixed == "total":
+            return p.reshape(len(p), 1, math.prod(p.shape[1:]))
+        return p if self.fixed == "rows" else p.swapaxes(1, 2)
+
+    def _chances(self, populations: Populations) -> list[np.ndarray]:
+        """The first three fields of `Urns`, from sums in float64 in which nothing cancels."""
+        lines = self._lines(populations.p)
+        later, refill = np.zeros_like(lines), np.zeros_like(lines)
+        later[..., :-1] = np.cumsum(lines[..., :0:-1], 2)[..., ::-1]
+        refill[..., 0] = populations.totals
+        chance = quotient(np.minimum(lines, later), lines + later)
+        dtype = self.estimator.place.dtype
+        fields = chance.astype(dtype), lines > later, refill.astype(dtype)
+        return [field.reshape(len(lines), -1) for field in fields]
+
+
+def _from_lines(lines: Any, model: Model, fixed: Fixed) -> Any:
+    if fixed == "columns":
+        return lines.reshape(-1, *model.shape[::-1]).swapaxes(1, 2)
+    return lines.reshape(-1, *model.shape)
+
+
+@functools.lru_cache(maxsize=128)
+def _sampler(model: Model, part_shape: tuple[int, ...], fixed: Fixed) -> Callable[..., Any]:
+    """The traceable function from urns and their count to parts, and each part's total."""
+
+    def draw_tile(urns: multinomial.Urns) -> jax.Array:
+        return multinomial.draw(urns, BLOCK).reshape(len(urns.first), BLOCK, -1)
+
+    def sample(*arguments: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+        urns, count = multinomial.Urns(*arguments[:-1]), arguments[-1][0]
+        size, cells = urns.chance.shape
+        tile = _CPU_TILE_BLOCKS if layout.platform() == "cpu" else size
+        blank = jnp.zeros_like(urns.chance, shape=(size, BLOCK, cells))
+        counts = layout.map_tiles(draw_tile, urns, blank, tile, count)
+        parts = model.split(_from_lines(counts, model, fixed)).reshape(-1, *part_shape)
+        return parts, parts.reshape(len(parts), -1).sum(1) if model.strata > 1 else None
+
+    return sample
