@@ -61,6 +61,17 @@ def take(rows: jax.Array, index: ArrayLike) -> jax.Array:
     return rows.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def store(rows: jax.Array, column: jax.Array, values: jax.Array) -> jax.Array:
+    """Set one column in each of the rows. A column past the end sets nothing."""
+    count, width = rows.shape
+    row = jnp.arange(count, dtype=jnp.int32)
+    slot = jnp.where(column < width, row * width + column, count * width + row)
+    flat = rows.ravel().at[slot]
+    return flat.set(values, mode="drop", unique_indices=True, wrap_negative_indices=False).reshape(
+        rows.shape
+    )
+
+
 def lesser(a: jax.Array, b: jax.Array) -> jax.Array:
     """The minimum in one instruction: `jnp.minimum` spends several more on NaN."""
     return lax.select(a < b, a, b)

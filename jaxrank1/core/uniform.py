@@ -1,12 +1,43 @@
 """Uniform numbers that depend only on a key and two counters."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
+from jaxrank1.core.layout import materialise
+
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _PARITY = np.uint32(0x1BD11BDA)
+
+
+class Streams(NamedTuple):
+    """L separate sequences of uniform numbers, each fixed by its key and replicate."""
+
+    key: jax.Array
+    """(2, L), uint32."""
+    replicate: jax.Array
+    """(L,), uint32."""
+
+    @classmethod
+    def runs(cls, keys: jax.Array, first: jax.Array, each: int) -> "Streams":
+        """For each of the keys (B, 2), `each` consecutive replicates from its `first` on."""
+        replicate = (first[:, None] + jnp.arange(each, dtype=jnp.uint32)[None]).ravel()
+        return materialise(cls(jnp.repeat(keys.T, each, 1), replicate))
+
+    def split(self, count: int, purpose: int) -> "Streams":
+        """`count` new streams in place of each one, which differ for each `purpose`."""
+        number = jnp.tile(jnp.arange(count, dtype=jnp.uint32), len(self.replicate))
+        key = threefry(
+            jnp.repeat(self.key, count, 1), number, jnp.full_like(number, ~np.uint32(purpose))
+        )
+        return materialise(Streams(jnp.stack(key), jnp.repeat(self.replicate, count)))
+
+    def pair(self, number: jax.Array, dtype: DTypeLike) -> list[jax.Array]:
+        """That pair of each sequence."""
+        return materialise([_uniform(*self, 2 * number + k, dtype) for k in (0, 1)])
 
 
 def threefry(key: jax.Array, a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -24,7 +55,7 @@ def threefry(key: jax.Array, a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax
     return a, b
 
 
-def uniform(key: jax.Array, a: jax.Array, b: jax.Array, dtype: DTypeLike) -> jax.Array:
+def _uniform(key: jax.Array, a: jax.Array, b: jax.Array, dtype: DTypeLike) -> jax.Array:
     """A number strictly between 0 and 1: 52 random bits in float64, and 23 in float32."""
     high, low = threefry(key, a, b)
 

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jaxrank1.inference.calibration import Inversion
+from jaxrank1.inference.designs import Fixed
 from jaxrank1.inference.intervals import Alternative, Interval, Request
 from jaxrank1.inference.moments import standard_deviation
 from jaxrank1.inference.resampler import Resampler
 from jaxrank1.inference.results import BootstrapResult, ConfidenceInterval
-from jaxrank1.inference.samples import Fixed, count_of_draws, read_samples
+from jaxrank1.inference.samples import count_of_draws, read_samples
 from jaxrank1.inference.seeds import Stream, stream_keys
 from jaxrank1.solver.chunks import progress_bar
 from jaxrank1.solver.estimator import Estimator, fitted_tables

@@ -13,8 +13,9 @@ import numpy as np
 
 from jaxrank1.core import precision
 from jaxrank1.inference.crossing import find_crossing
+from jaxrank1.inference.designs import Populations
 from jaxrank1.inference.likelihood import each, likely_start, mass, most_likely
-from jaxrank1.inference.resampler import Populations, Resampler
+from jaxrank1.inference.resampler import Resampler
 from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.models import quotient
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jaxrank1.inference.calibration import as_extreme
+from jaxrank1.inference.designs import Fixed
 from jaxrank1.inference.resampler import Resampler
 from jaxrank1.inference.results import IndependenceTestResult
-from jaxrank1.inference.samples import Fixed, count_of_draws, read_samples
+from jaxrank1.inference.samples import count_of_draws, read_samples
 from jaxrank1.inference.seeds import Stream, stream_keys
 from jaxrank1.solver.chunks import progress_bar
 from jaxrank1.solver.estimator import Estimator
@@ -31,17 +32,19 @@ def independence_test(
     totals: str | None = None,
     progress: bool | None = None,
 ) -> IndependenceTestResult:
-    """How often samples from the fitted model have a π as small as the observed one.
+    """How often tables drawn under the model have a π as small as the observed one.
 
-    The observed table counts as one of them, so `pvalue` is never 0. The options are those of
-    `bootstrap`.
+    The draws keep the observed margins, so the test is exact at any sample size and under any
+    design. With free cells they come from the fitted model instead, and the level is approximate.
+    The observed table counts as a draw, so `pvalue` is never 0. The options are `bootstrap`'s.
     """
     samples = read_samples(counts, n, seed, free, groups, given, totals)
     n_resamples = count_of_draws("n_resamples", n_resamples, len(samples))
     estimator = Estimator.choose(samples.model, method, dtype, len(samples) * n_resamples)
-    resampler = Resampler(estimator, fixed)
-    observed = resampler.populations(samples.p, samples.n, stream_keys(samples.seeds, Stream.NULL))
-    null = dataclasses.replace(observed, p=samples.model.closest(samples.p))
+    resampler = Resampler(estimator, fixed, shuffled=samples.model.free is None)
+    null = resampler.populations(samples.p, samples.n, stream_keys(samples.seeds, Stream.NULL))
+    if not resampler.shuffled:
+        null = dataclasses.replace(null, p=samples.model.closest(samples.p))
     found = estimator.estimate(samples.p)
     with progress_bar(len(samples) * n_resamples, progress) as advance:
         draws, certified = resampler.pi(null, n_resamples, advance)

@@ -4,20 +4,21 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrank1.core import layout, multinomial
-from jaxrank1.inference.samples import Fixed
-from jaxrank1.solver import batches, checks
+from jaxrank1.core import layout
+from jaxrank1.core.uniform import Streams
+from jaxrank1.inference.designs import Fixed, Multinomial, Populations, Shuffled
+from jaxrank1.solver import batches
 from jaxrank1.solver.batches import BLOCK
 from jaxrank1.solver.chunks import Advance, Shares, in_chunks
 from jaxrank1.solver.devices import compiled
 from jaxrank1.solver.estimator import Estimator, pool
-from jaxrank1.solver.models import Model, quotient
+from jaxrank1.solver.models import Model
 
 MAX_N = {np.dtype(np.float64): 10**12, np.dtype(np.float32): 10**6}
 """The largest sample size at which draws are exact in each precision."""
@@ -28,31 +29,13 @@ _OPERATIONS_PER_CELL = 1_500
 
 
 @dataclasses.dataclass(frozen=True)
-class Populations:
-    """T distributions to draw tables from."""
-
-    p: np.ndarray
-    """(T, *shape). Only the proportions within each fixed total matter."""
-    totals: np.ndarray
-    """(T, lines): the observations in each row or column, or (T, 1) in the whole table."""
-    keys: np.ndarray
-    """(T, 2), uint32."""
-
-    def __getitem__(self, which: Any) -> "Populations":
-        return Populations(self.p[which], self.totals[which], self.keys[which])
-
-
-@dataclasses.dataclass(frozen=True)
 class Resampler:
     """Replicate k of a population depends only on that population, its key and k."""
 
     estimator: Estimator
     fixed: Fixed = "total"
-
-    def __post_init__(self) -> None:
-        checks.one_of("fixed", self.fixed, get_args(Fixed))
-        if self.fixed != "total" and len(self.estimator.model.shape) != 2:
-            raise ValueError(f"fixed={self.fixed!r} needs a two-way table.")
+    shuffled: bool = False
+    """Whether to keep the model's margins and draw under independence, whatever is `fixed`."""
 
     def populations(self, p: np.ndarray, n: np.ndarray, keys: np.ndarray) -> Populations:
         """Samples of size n from p. Fixed rows or columns get their share of n, rounded."""
@@ -62,16 +45,11 @@ class Resampler:
                 f"A sample size of {n.max():,.0f} is past the limit of {MAX_N[dtype]:,} for exact "
                 f"draws in {dtype}." + (" Pass `dtype=float64`." if dtype == np.float32 else "")
             )
-        shares = self._lines(p).sum(2) * n[:, None]
-        totals = np.floor(shares)
-        by_remainder = np.argsort(np.argsort(totals - shares, 1, kind="stable"), 1)
-        return Populations(p, totals + (by_remainder < (n - totals.sum(1))[:, None]), keys)
+        return Populations(p, self._multinomial.totals(p, n), keys)
 
     def expected(self, populations: Populations) -> np.ndarray:
-        """The mean of the draws, summing to 1: `p`, scaled to the fixed totals."""
-        lines, totals = self._lines(populations.p), populations.totals
-        weights = quotient(totals / totals.sum(1, keepdims=True), lines.sum(2))
-        return _from_lines(lines * weights[..., None], self.estimator.model, self.fixed)
+        """The table that each population's samples estimate."""
+        return self._multinomial.expected(populations)
 
     def pi(
         self, populations: Populations, count: int, advance: Advance, first: int = 0
@@ -111,6 +89,10 @@ class Resampler:
     def _model(self) -> Model:
         return self.estimator.model
 
+    @property
+    def _multinomial(self) -> Multinomial:
+        return Multinomial(self._model, self.fixed)
+
     def _pi_on_host(
         self, populations: Populations, count: int, advance: Advance, first: int
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -144,70 +126,47 @@ class Resampler:
         `keep` takes `cost` operations for each table, and gives values of `kept_shape`.
         """
         place, cells = self.estimator.place, math.prod(self._model.shape)
+        design = Shuffled(self._model) if self.shuffled else self._multinomial
         blocks_each = -(-count // BLOCK)
         blocks = len(populations.p) * blocks_each
         kept = np.empty((blocks, BLOCK, *kept_shape), place.dtype)
 
         def work(start: int, stop: int) -> float:
             table, block = np.divmod(np.arange(start, stop), blocks_each)
-            chances = self._chances(populations[table[0] : table[-1] + 1])
-            urns = multinomial.Urns(
-                *(x[table - table[0]] for x in chances),
-                key=populations.keys[table],
-                first=(first + block * BLOCK).astype(np.uint32),
+            prepared = design.prepare(populations[table[0] : table[-1] + 1], place.dtype)
+            inputs = (
+                populations.keys[table],
+                (first + block * BLOCK).astype(np.uint32),
+                *(x[table - table[0]] for x in prepared),
+            )
+            sampler = compiled(
+                _sampler(design, self.estimator.part_shape),
+                place,
+                jax.ShapeDtypeStruct((1,), np.int32),
+                *(jax.ShapeDtypeStruct((size, *x.shape[1:]), x.dtype) for x in inputs),
             )
             shares = Shares(stop - start, size, len(place.devices))
-            sampler = compiled(
-                _sampler(self._model, self.estimator.part_shape, self.fixed),
-                place,
-                *(jax.ShapeDtypeStruct((size, *x.shape[1:]), x.dtype) for x in urns),
-                jax.ShapeDtypeStruct((1,), np.int32),
-            )
-            kept[start:stop] = keep(sampler(*map(shares.spread, urns), shares.counts), shares)
+            kept[start:stop] = keep(sampler(shares.counts, *map(shares.spread, inputs)), shares)
             return np.minimum(count - block * BLOCK, BLOCK).sum().item()
 
         operations = BLOCK * (cost + cells * _OPERATIONS_PER_CELL)
         in_chunks(work, blocks, batches.chunk_step(blocks, size, operations, place), place, advance)
         return kept.reshape(len(populations.p), blocks_each * BLOCK, *kept_shape)[:, :count]
 
-    def _lines(self, p: np.ndarray) -> np.ndarray:
-        """Tables as (T, lines, cells), where each line has a fixed total."""
-        if self.fixed == "total":
-            return p.reshape(len(p), 1, math.prod(p.shape[1:]))
-        return p if self.fixed == "rows" else p.swapaxes(1, 2)
-
-    def _chances(self, populations: Populations) -> list[np.ndarray]:
-        """The first three fields of `Urns`, from sums in float64 in which nothing cancels."""
-        lines = self._lines(populations.p)
-        later, refill = np.zeros_like(lines), np.zeros_like(lines)
-        later[..., :-1] = np.cumsum(lines[..., :0:-1], 2)[..., ::-1]
-        refill[..., 0] = populations.totals
-        chance = quotient(np.minimum(lines, later), lines + later)
-        dtype = self.estimator.place.dtype
-        fields = chance.astype(dtype), lines > later, refill.astype(dtype)
-        return [field.reshape(len(lines), -1) for field in fields]
-
-
-def _from_lines(lines: Any, model: Model, fixed: Fixed) -> Any:
-    if fixed == "columns":
-        return lines.reshape(-1, *model.shape[::-1]).swapaxes(1, 2)
-    return lines.reshape(-1, *model.shape)
-
 
 @functools.lru_cache(maxsize=128)
-def _sampler(model: Model, part_shape: tuple[int, ...], fixed: Fixed) -> Callable[..., Any]:
-    """The traceable function from urns and their count to parts, and each part's total."""
+def _sampler(design: Multinomial | Shuffled, part_shape: tuple[int, ...]) -> Callable[..., Any]:
+    """The traceable function from blocks and their count to parts, and each part's total."""
 
-    def draw_tile(urns: multinomial.Urns) -> jax.Array:
-        return multinomial.draw(urns, BLOCK).reshape(len(urns.first), BLOCK, -1)
+    def draw_tile(blocks: tuple[jax.Array, ...]) -> jax.Array:
+        keys, first, *prepared = blocks
+        return design.draw(prepared, Streams.runs(keys, first, BLOCK)).reshape(len(keys), -1)
 
-    def sample(*arguments: jax.Array) -> tuple[jax.Array, jax.Array | None]:
-        urns, count = multinomial.Urns(*arguments[:-1]), arguments[-1][0]
-        size, cells = urns.chance.shape
+    def sample(count: jax.Array, *blocks: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+        size, model = len(blocks[0]), design.model
         tile = _CPU_TILE_BLOCKS if layout.platform() == "cpu" else size
-        blank = jnp.zeros_like(urns.chance, shape=(size, BLOCK, cells))
-        counts = layout.map_tiles(draw_tile, urns, blank, tile, count)
-        parts = model.split(_from_lines(counts, model, fixed)).reshape(-1, *part_shape)
+        blank = jnp.zeros_like(blocks[2], shape=(size, BLOCK * math.prod(model.shape)))
+        parts = layout.map_tiles(draw_tile, blocks, blank, tile, count[0]).reshape(-1, *part_shape)
         return parts, parts.reshape(len(parts), -1).sum(1) if model.strata > 1 else None
 
     return sample

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import operator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from jaxrank1.inference.seeds import settle_seed
 from jaxrank1.solver import checks
 from jaxrank1.solver.models import Model, describe
 from jaxrank1.tables.labels import Labels, split_labels
-
-Fixed = Literal["total", "rows", "columns"]
 
 MAX_DRAWS = 2**32
 """The most replicates of one table, and the most values that one call returns."""

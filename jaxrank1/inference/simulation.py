@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from jaxrank1.inference.designs import Fixed
 from jaxrank1.inference.resampler import Resampler
 from jaxrank1.inference.results import Simulation
-from jaxrank1.inference.samples import Fixed, count_of_draws, read_samples
+from jaxrank1.inference.samples import count_of_draws, read_samples
 from jaxrank1.inference.seeds import Stream, stream_keys
 from jaxrank1.solver.chunks import progress_bar
 from jaxrank1.solver.estimator import Estimator
