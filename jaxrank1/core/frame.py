@@ -70,16 +70,23 @@ def _transformable(algorithm: Algorithm) -> Callable[[jax.Array], Solution]:
     # A caller's vmap joins the stack, and so gets the same tiles and bounded memory.
     stacked.def_vmap(lambda _size, _batched, tables: (stacked(tables), Solution(*[True] * 4)))
 
+    # The flag passes through as a number, since shard_map rejects the tangent of a boolean.
     @jax.custom_jvp
     def solve(tables: jax.Array) -> Solution:
-        return stacked(tables)
+        solution = stacked(tables)
+        return solution._replace(converged=solution.converged.astype(tables.dtype))
 
     @solve.defjvp
     def _(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Solution, Solution]:
         solution = solve(*primals)
         return solution, solution_tangent(*primals, solution, *tangents)
 
-    return jax.jit(solve)
+    @jax.jit
+    def flagged(tables: jax.Array) -> Solution:
+        solution = solve(tables)
+        return solution._replace(converged=solution.converged > 0)
+
+    return flagged
 
 
 def solve_stack(

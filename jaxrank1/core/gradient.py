@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxrank1.core import precision
 from jaxrank1.core.solution import Solution
@@ -18,9 +17,7 @@ def solution_tangent(tables: jax.Array, solution: Solution, tangents: jax.Array)
     pi, r, s, converged = solution
     each = jnp.vectorize(_tangent, signature="(i,j),(),(i),(j),(i,j)->(),(i),(j)")
     with jax.default_matmul_precision("highest"), jax.numpy_rank_promotion("allow"):
-        return Solution(
-            *each(tables, pi, r, s, tangents), np.zeros(converged.shape, jax.dtypes.float0)
-        )
+        return Solution(*each(tables, pi, r, s, tangents), jnp.zeros_like(converged))
 
 
 def _tangent(

@@ -26,7 +26,6 @@ def multiway_report(fit: Any, labels: Labels | None) -> list[Block]:
     claim = (
         f"{subject} can be {'mutually ' * (len(groups) > 2)}independent"
         + f" given {' and '.join(given)}" * bool(given)
-        + " outside the free cells" * (model.free is not None)
     )
     if np.ndim(fit.pi):
         return stack_report(fit, labels, claim)
@@ -37,7 +36,9 @@ def multiway_report(fit: Any, labels: Labels | None) -> list[Block]:
         strata = Labels(tuple(labels.levels[axis] for axis in model.given), tuple(given))
         pairs = zip(table_names(fit.stratum_pi.shape, strata), fit.stratum_pi.flat, strict=True)
         rows = [[name, "empty" if np.isnan(pi) else f"{pi:.6f}"] for name, pi in pairs]
-        blocks.append(Sheet("Strata", [", ".join(given), "pi" if fit.certified else "pi at least"], rows))
+        blocks.append(
+            Sheet("Strata", [", ".join(given), "pi" if fit.certified else "pi at least"], rows)
+        )
     return blocks + _largest_residuals(fit, labels, names)
 
 
@@ -48,7 +49,10 @@ def _largest_residuals(fit: Any, labels: Labels, names: list[str]) -> list[Block
     cells = [k for k, _ in largest_cells(parts[:, 1:] / largest, total, _MOST_RESIDUALS)]
     texts = [labels.texts(axis) for axis in range(fit.table.ndim)]
     rows = [
-        [*(text[i] for text, i in zip(texts, np.unravel_index(k, fit.table.shape), strict=True)), *counts]
+        [
+            *(text[i] for text, i in zip(texts, np.unravel_index(k, fit.table.shape), strict=True)),
+            *counts,
+        ]
         for k, counts in zip(cells, count_texts(parts[cells], largest), strict=True)
     ]
     return [Sheet("Largest residuals", [*names, "model", "residual"], rows)] if rows else []

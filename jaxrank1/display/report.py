@@ -4,6 +4,7 @@ import numpy as np
 
 from jaxrank1.display.blocks import Block, Sheet
 from jaxrank1.display.view import (
+    Bounded,
     FitLike,
     bracket,
     count_texts,
@@ -16,29 +17,27 @@ from jaxrank1.tables.labels import Labels
 
 _LARGEST_SHOWN = 60  # Rows, columns or tables.
 _MOST_MARKED = 12
+_TWO_WAY = "rows and columns can be independent"
 
 
 def fit_report(fit: FitLike, labels: Labels | None) -> list[Block]:
     if np.ndim(fit.pi):
-        return _stack_report(fit, labels)
+        return stack_report(fit, labels)
     if np.isnan(fit.pi):
         return ["pi = NaN: the table is invalid."]
     model, residual = np.asarray(fit.model), np.asarray(fit.residual)
     labels = labels or Labels.numbered(model.shape)
-    return [_headline(fit), *_tables(fit, model, residual, labels)]
+    return [headline(fit), *_tables(fit, model, residual, labels)]
 
 
-def _headline(fit: FitLike) -> str:
+def headline(fit: Bounded, claim: str = _TWO_WAY) -> str:
     pi, star = shares(fit.pi, fit.upper_bound, fit.certified)
     share = bracket(float(fit.pi), float(fit.upper_bound), fit.certified, 1, 100)
     if fit.certified:
-        meaning = (
-            f"Rows and columns can be independent in at most {share} of the population, "
-            f"which leaves {1 - fit.pi:.1%} outside.\nThe optimum is proven: certified"
-        )
+        meaning = f"In at most {share} of the population {claim}, which leaves {1 - fit.pi:.1%} outside.\nThe optimum is proven: certified"
     else:
         meaning = (
-            f"The largest share of the population in which rows and columns can be independent "
+            f"The largest share of the population in which {claim} "
             f"lies in the range {share}.\nThe optimum is not proven, and what follows is the best "
             "split found: not certified"
         )
@@ -49,7 +48,7 @@ def _headline(fit: FitLike) -> str:
     )
 
 
-def _free_cells(fit: FitLike) -> str:
+def _free_cells(fit: Bounded) -> str:
     return "" if fit.free is None else "\nThe free cells are fitted exactly, and count towards pi."
 
 
@@ -93,18 +92,18 @@ def _tables(fit: FitLike, model: np.ndarray, residual: np.ndarray, labels: Label
     ]
 
 
-def _stack_report(fit: FitLike, labels: Labels | None) -> list[Block]:
+def stack_report(fit: Bounded, labels: Labels | None, claim: str = _TWO_WAY) -> list[Block]:
     pi, upper, certified = (np.ravel(x) for x in (fit.pi, fit.upper_bound, fit.certified))
     valid = ~np.isnan(pi)
     invalid = f" Empty or invalid, with no pi: {(~valid).sum():,}." if not valid.all() else ""
-    headline = (
+    opening = (
         f"Tables: {len(pi):,}. Certified (optimum proven): {certified.sum():,}.{invalid} "
         f"Method: {fit.method}.\n"
-        "pi is the largest share of a table's population in which rows and columns can be "
-        f"independent, and pi* = 1 - pi is the mixture index of fit.{_free_cells(fit)}"
+        f"pi is the largest share of a table's population in which {claim}, "
+        f"and pi* = 1 - pi is the mixture index of fit.{_free_cells(fit)}"
     )
     if not valid.any():
-        return [headline]
+        return [opening]
     if len(pi) <= _LARGEST_SHOWN:
         names = table_names(np.shape(fit.pi), labels)
         lines = [
@@ -112,11 +111,11 @@ def _stack_report(fit: FitLike, labels: Labels | None) -> list[Block]:
             for name, *result in zip(names, pi, upper, certified, strict=True)
         ]
         group = str(labels.names[0] or "table") if labels else "table"
-        return [headline, Sheet("", [group, "pi", "pi*", "certified"], lines)]
+        return [opening, Sheet("", [group, "pi", "pi*", "certified"], lines)]
 
     proven = bool(certified[valid].all())
     bounds = pi[valid], np.where(certified, pi, upper)[valid]
     low, high = ([x.mean(), *np.quantile(x, [0, 0.025, 0.5, 0.975, 1])] for x in bounds)
     names = ["mean", "lowest pi", "2.5%", "median", "97.5%", "highest pi"]
     lines = [[name, *shares(a, b, proven)] for name, a, b in zip(names, low, high, strict=True)]
-    return [headline, Sheet("", ["", "pi", "pi*"], lines)]
+    return [opening, Sheet("", ["", "pi", "pi*"], lines)]

@@ -8,8 +8,8 @@ import numpy as np
 from jaxrank1.tables.labels import Labels
 
 
-class FitLike(Protocol):
-    """A result for one table or a stack. `model` and `residual` are read for one table only."""
+class Bounded(Protocol):
+    """The bounds on π for one table or a stack, under any model."""
 
     @property
     def pi(self) -> Any: ...
@@ -21,6 +21,11 @@ class FitLike(Protocol):
     def method(self) -> str: ...
     @property
     def free(self) -> Any: ...
+
+
+class FitLike(Bounded, Protocol):
+    """A two-way result. `model` and `residual` are read for one table only."""
+
     @property
     def r(self) -> Any: ...
     @property

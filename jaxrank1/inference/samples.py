@@ -46,7 +46,7 @@ def read_samples(
     """Check the input of an inference call. Without `n`, the tables must hold whole counts."""
     tables, labels = split_labels(tables, totals=totals)
     array = checks.as_array(tables)
-    model = describe(array.shape, free, groups, given)
+    model = describe(array.shape, free, groups, given, labels)
     levels = labels and labels.levels[-len(model.shape) :]
     stack = checks.Stack(array, model.shape, labels=levels)
     cells = stack.checked(0, len(stack)).reshape(len(stack), math.prod(model.shape))

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-MAX_CELLS = 10_000_000
-"""The most cells in one table."""
+from jaxrank1.tables.labels import MAX_CELLS
 
 _LARGEST_COPY_BYTES = 2**24
 # Totals in this range leave room for every cell that matters, even in float32.
@@ -85,6 +84,8 @@ class Stack:
         """A run of the tables in `dtype`. Any that would leave its range are scaled down or up."""
         tables = self._run(start, stop)
         tables = np.asarray(tables, np.longdouble if tables.itemsize > 8 else np.float64, order="C")
+        if not len(tables):
+            return tables.astype(dtype)
         totals = np.einsum("nc->n", tables.reshape(len(tables), -1))
         low, high = _SAFE_TOTALS
         if not (tables.min() >= 0 and totals.min() > low and totals.max() < high):

@@ -65,7 +65,7 @@ class Estimator:
     def estimate(self, tables: np.ndarray, advance: Advance = lambda _: None) -> Estimate:
         """Solve valid float64 tables (N, *shape). A table of NaN gives NaN."""
         parts = self.model.split(tables).reshape(-1, *self.part_shape)
-        mass = parts.reshape(len(parts), -1).sum(1).reshape(len(tables), -1)
+        mass = parts.sum(tuple(range(1, parts.ndim))).reshape(len(tables), self.model.strata)
         stack = checks.Stack(parts, self.part_shape, raises=False)
 
         def advance_parts(count: int) -> None:

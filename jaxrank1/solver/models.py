@@ -3,13 +3,15 @@
 import dataclasses
 import functools
 import math
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxrank1.core.free_cells import Mask
+from jaxrank1.solver import checks
+from jaxrank1.tables.labels import Labels, split_labels
+from jaxrank1.tables.messages import listing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,18 +73,20 @@ class Model:
         return self.join(math.prod((quotient(margin, mass) for margin in margins), start=mass))
 
 
-def describe(shape: tuple[int, ...], free: Any, groups: Any, given: Any) -> Model:
+def describe(
+    shape: tuple[int, ...], free: Any, groups: Any, given: Any, labels: Labels | None = None
+) -> Model:
     """The model that these options name, for input of this shape.
 
     Without `groups` or `given`, the last two axes are the table. With them, every axis belongs to
-    the table, except that axes before those that `groups` names by negative numbers are a batch.
+    the table, but axes before those that `groups` calls by name or negative number are a batch.
     """
-    given = _axes(given)
+    given = _axes(given, labels)
     if groups is None and not given:
-        return Model(shape[-2:], free=hashable(free_mask(free, shape[-2:])))
+        return Model(shape[-2:], free=hashable(free_mask(free, shape[-2:], labels)))
     if isinstance(groups, str) or not isinstance(groups, Iterable | None):
         raise ValueError(f"groups must be a list of axes or tuples of axes, not {groups!r}.")
-    groups = None if groups is None else [_axes(group) for group in groups]
+    groups = None if groups is None else [_axes(group, labels) for group in groups]
     named = [*given, *(axis for group in groups or () for axis in group)]
     for axis in named:
         if not -len(shape) <= axis < len(shape):
@@ -101,35 +105,59 @@ def describe(shape: tuple[int, ...], free: Any, groups: Any, given: Any) -> Mode
     if free is not None and len(groups) > 2:
         raise ValueError(f"Free cells need exactly two groups of axes, not {len(groups)}.")
     model = Model(shape, groups, given)
-    return dataclasses.replace(model, free=hashable(free_mask(free, model.part_shape)))
+    plain = labels is not None and all(len(group) == 1 for group in groups)
+    pair = labels.select([axis - len(shape) for (axis,) in groups]) if labels and plain else None
+    return dataclasses.replace(model, free=hashable(free_mask(free, model.part_shape, pair)))
 
 
-def _axes(axes: Any) -> tuple[int, ...]:
-    try:
-        return tuple(map(operator.index, axes if np.iterable(axes) else [axes]))
-    except TypeError:
-        raise ValueError(f"Axes are named by their numbers, but got {axes!r}.") from None
+def _axes(axes: Any, labels: Labels | None) -> tuple[int, ...]:
+    names = list(labels.names) if labels else []
+
+    def number(axis: Any) -> int:
+        if isinstance(axis, int | np.integer):
+            return int(axis)
+        if isinstance(axis, str) and axis in names:
+            return names.index(axis) - len(names)
+        known = f" or names ({listing(names)})" if any(names) else ""
+        raise ValueError(f"Axes go by their numbers{known}, but got {axis!r}.")
+
+    return tuple(map(number, axes if np.iterable(axes) and not isinstance(axes, str) else [axes]))
 
 
-def free_mask(free: Any, shape: tuple[int, ...]) -> np.ndarray | None:
-    """The `free` option as a boolean array."""
+def free_mask(free: Any, shape: tuple[int, ...], labels: Labels | None = None) -> np.ndarray | None:
+    """The `free` option as a boolean array. Labels, where both sides have them, place the cells."""
     if free is None:
         return None
     if isinstance(free, str):
-        if free != "diagonal":
-            raise ValueError(f"free must be a mask or 'diagonal', not {free!r}.")
-        if shape[0] != shape[1]:
-            raise ValueError(
-                f"free='diagonal' needs a square table, not {shape[0]}x{shape[1]}. Pass a mask."
-            )
-        return np.eye(shape[0], dtype=bool)
-    mask = np.asarray(free)
+        checks.one_of("free, unless it is a mask,", free, ("diagonal",))
+        return _diagonal(shape, labels)
+    values, own = split_labels(free, totals="keep")
+    mask = np.asarray(values)
     if mask.shape != shape or not np.isin(mask, (0, 1)).all():
         raise ValueError(
             f"free must be a mask of True and False with the table's shape, {shape}, but got "
             f"{mask.dtype} values of shape {mask.shape}."
         )
+    for axis in (-2, -1) if own and labels else ():
+        have, want = own.texts(axis), labels.texts(axis)  # type: ignore[union-attr]
+        if have != want and len(set(have)) == len(have) and set(have) == set(want):
+            mask = mask.take([have.index(label) for label in want], axis)
     return mask.astype(bool)
+
+
+def _diagonal(shape: tuple[int, ...], labels: Labels | None) -> np.ndarray:
+    """The cells whose row and column are one category, in whatever order a file gave them."""
+    if labels:
+        rows, cols = labels.texts(-2), labels.texts(-1)
+        same = np.equal.outer(np.array(rows, object), np.array(cols, object))
+        if same.any(0).sum() == same.any(1).sum() == same.sum() == min(shape):
+            return same
+    if shape[0] != shape[1]:
+        raise ValueError(
+            f"A {shape[0]}x{shape[1]} table has no diagonal, since it is not square and its rows "
+            "and columns don't share their labels. Give the free cells as a mask."
+        )
+    return np.eye(shape[0], dtype=bool)
 
 
 def hashable(mask: np.ndarray | None) -> Mask | None:

@@ -56,8 +56,8 @@ def solve(
     checks.one_of("invalid", invalid, ("raise", "nan"))
     check_time_limit(method, time_limit)
     place = choose_place(dtype, needs_float64=free is not None)
-    run = functools.partial(_solve_stacks, method, free, time_limit, place, progress)
-    tables, labels = split_labels(tables, totals=totals)
+    run = functools.partial(_solve_stacks, method, time_limit, place, progress)
+    tables, labels = split_labels(tables, totals=totals, invalid=invalid)
     if isinstance(tables, list | tuple):
         tables = _read_list(tables, totals)
         if isinstance(tables, list):
@@ -67,13 +67,14 @@ def solve(
         array, array.shape[-2:], invalid == "raise", labels=labels and labels.levels[-2:]
     )
 
+    mask = free_mask(free, stack.shape, labels)
+
     def assemble(results: list[Solved], ran: str) -> Fit:
         named = results[0]._asdict().items()
         fields = {k: x.reshape(stack.batch_shape + x.shape[1:])[()] for k, x in named}
-        mask = free_mask(free, stack.shape)
         return Fit(**fields, method=ran, table=array, free=mask, labels=labels)
 
-    return run([stack], assemble)
+    return run([stack], mask, assemble)
 
 
 def _read_list(items: Sequence[Any], totals: Any) -> np.ndarray | list[np.ndarray]:
@@ -130,16 +131,16 @@ def _solve_unequal(
         masks = None if free is None else [free_mask(free, table.shape) for table in tables]
         return Fit(**fields, method=ran, table=tables, free=masks)
 
-    return run(stacks, assemble)
+    return run(stacks, free, assemble)
 
 
 def _solve_stacks(
     method: Method,
-    free: Any,
     time_limit: float | None,
     place: Place,
     progress: bool | None,
     stacks: list[checks.Stack],
+    free: Any,
     assemble: Callable[[list[Solved], str], Fit],
 ) -> Fit:
     """Assemble each stack's results and the methods that ran. Refusals come before long work."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from jaxrank1.tables.totals import TOTALS, data_positions
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_CELLS = 10_000_000
+"""The most cells in one table."""
 
 _SETTLED = "jaxrank1_totals_settled"
 
@@ -58,6 +62,9 @@ class Labels:
         """Label a whole array. With more than two axes, the leading ones form a MultiIndex."""
         return _frame(values, self.axes)
 
+    def select(self, axes: Sequence[int]) -> Labels:
+        return Labels(tuple(self.levels[k] for k in axes), tuple(self.names[k] for k in axes))
+
     def take(self, positions: Sequence[np.ndarray]) -> Labels:
         levels = tuple(
             level[kept] if hasattr(level, "take") else [level[i] for i in kept]  # type: ignore[call-overload]
@@ -66,11 +73,20 @@ class Labels:
         return Labels(levels, self.names)
 
 
+@dataclass(frozen=True)
+class Labelled:
+    """Numbers that have been read and checked, with their labels, for any call to take."""
+
+    values: np.ndarray
+    labels: Labels | None
+
+
 def split_labels(
     table: Any, *, totals: str | None = None, invalid: str = "raise"
 ) -> tuple[Any, Labels | None]:
     """Part a DataFrame into float64 numbers and `Labels`. Anything else passes through, with None.
 
+    A Series with a MultiIndex becomes an array with an axis for each level.
     A list or dict of DataFrames is checked one by one. If they share their labels it becomes
     a stack whose first axis has the positions or keys; otherwise a list, with None.
 
@@ -88,16 +104,36 @@ def split_labels(
     A blank, negative or infinite cell raises a ValueError, unless `invalid` is "nan".
     """
     check_choice("totals", totals, TOTALS)
+    if isinstance(table, Labelled):
+        return table.values, table.labels
     pandas = sys.modules.get("pandas")
     if pandas is None:
         return table, None
     if isinstance(table, pandas.DataFrame):
         return _split_frame(table, totals, invalid)
+    if isinstance(table, pandas.Series) and table.index.nlevels > 1:
+        return _split_series(table, totals)
     if isinstance(table, Mapping | list | tuple):
         keyed = table if isinstance(table, Mapping) else dict(enumerate(table))
         if any(isinstance(member, pandas.DataFrame) for member in keyed.values()):
             return _split_frames(keyed, totals, invalid)
     return table, None
+
+
+def tally(
+    codes: Sequence[np.ndarray], weights: np.ndarray, labels: Labels, totals: str | None
+) -> tuple[np.ndarray, Labels]:
+    """Add up lines in the cells that their `codes` name, and leave out levels that are totals."""
+    shape = tuple(map(len, labels.levels))
+    names = list(map(quote, labels.names))
+    if math.prod(shape) > MAX_CELLS:
+        sizes = " by ".join(f"{n:,} ({name})" for n, name in zip(shape, names, strict=True))
+        raise ValueError(f"The table would be {sizes}, past the limit of {MAX_CELLS:,} cells.")
+    flat = np.ravel_multi_index(tuple(codes), shape)
+    values = np.bincount(flat, weights, math.prod(shape)).reshape(shape)
+    texts = [labels.texts(axis) for axis in range(len(shape))]
+    kept = data_positions(values, texts, [f"{name} level" for name in names], totals)
+    return values[np.ix_(*kept)], labels.take(kept)
 
 
 def settle(
@@ -170,6 +206,19 @@ def _split_frame(
     if totals is None and frame.attrs.get(_SETTLED) == _fingerprint(values):
         totals = "keep"
     return settle(values, labels, totals, cells, invalid)
+
+
+def _split_series(counts: pd.Series, totals: str | None) -> tuple[np.ndarray, Labels]:
+    """One axis for each level of the index. Absent cells are 0, and repeated ones add up."""
+    index = counts.index
+    coded = [
+        index.get_level_values(k).factorize(use_na_sentinel=False) for k in range(index.nlevels)
+    ]
+    codes, levels = zip(*coded, strict=True)
+    labels = Labels(
+        tuple(x.rename(n) for x, n in zip(levels, index.names, strict=True)), tuple(index.names)
+    )
+    return tally(codes, counts.to_numpy(float, na_value=np.nan), labels, totals)
 
 
 def _split_frames(

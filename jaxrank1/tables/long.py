@@ -10,11 +10,11 @@ import numpy as np
 
 from jaxrank1.tables import numerals
 from jaxrank1.tables.edges import find_column, split_header
-from jaxrank1.tables.grid import MAX_CELLS, Grid
-from jaxrank1.tables.labels import Labels, fault
+from jaxrank1.tables.grid import Grid
+from jaxrank1.tables.labels import Labels, fault, tally
 from jaxrank1.tables.messages import check_choice, listing, note, quote
 from jaxrank1.tables.numerals import is_number, means_missing, rough_value
-from jaxrank1.tables.totals import REMEDY, data_positions, means_total
+from jaxrank1.tables.totals import REMEDY, means_total
 
 MISSING = ("drop", "drop-blank", "keep")
 SPELLINGS = ("merge", "keep")
@@ -68,23 +68,12 @@ def tabulate(
         _encode(list(compress(columns[j], known)), name, spellings)
         for j, name, known in zip(chosen, names, present, strict=True)
     ]
-    levels = [found for found, _ in coded]
-    shape = tuple(map(len, levels))
-    if math.prod(shape) > MAX_CELLS:
-        sizes = " by ".join(f"{n:,} ({quote(name)})" for n, name in zip(shape, names, strict=True))
-        raise ValueError(f"The table would be {sizes}, past the limit of {MAX_CELLS:,} cells.")
     keep &= present.all(axis=0)
     if not keep.any():
         raise ValueError(f"No line has a value in each of {listing(names)}.")
     places = [codes[keep[known]] for (_, codes), known in zip(coded, present, strict=True)]
-    flat = np.ravel_multi_index(places, shape)
-    values = np.bincount(flat, weights[keep], math.prod(shape)).reshape(shape)
-
-    labels = Labels(tuple(levels), tuple(names))
-    if once:
-        return values, labels
-    kept = data_positions(values, levels, [f"{quote(name)} level" for name in names], totals)
-    return values[np.ix_(*kept)], labels.take(kept)
+    labels = Labels(tuple(found for found, _ in coded), tuple(names))
+    return tally(places, weights[keep], labels, "keep" if once else totals)
 
 
 def _refuse_forgotten_counts(header: Column, columns: list[Column], chosen: list[int]) -> None:

@@ -1,0 +1,117 @@
+import itertools
+
+import jax
+import numpy as np
+import pytest
+from scipy.optimize import linear_sum_assignment
+
+from jaxrank1 import core
+from jaxrank1.core import compositions, enumeration, layout
+from tests.oracles import assert_feasible, awkward_tables, true_pi
+
+
+def solved(function, tables):
+    with jax.enable_x64(True), jax.numpy_rank_promotion("raise"):
+        return jax.device_get(function(tables))
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (3, 3), (4, 4), (3, 5)])
+def test_matches_the_best_spanning_tree(shape):
+    tables = awkward_tables(shape, 6)
+    solution = solved(core.exact, tables)
+    np.testing.assert_allclose(solution.pi, [true_pi(table) for table in tables], rtol=1e-13)
+    assert_feasible(tables, solution)
+
+
+def test_tall_tables_whose_products_need_logarithms():
+    tables = awkward_tables((33, 3), 1)[1:5]
+    solution = solved(core.exact, tables)
+    np.testing.assert_allclose(solution.pi, [true_pi(table) for table in tables], rtol=1e-11)
+    assert_feasible(tables, solution)
+
+
+def test_the_tallest_table_whose_products_are_held_directly():
+    tables = awkward_tables((18, 2), 20)
+    tables[0, 1:] = 0
+    np.testing.assert_allclose(
+        solved(core.exact, tables).pi, [true_pi(table) for table in tables], rtol=1e-13
+    )
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (7, 5)])
+def test_float32_is_close_and_feasible(shape):
+    tables = awkward_tables(shape, 40).astype(np.float32)
+    tables = tables[tables.max((1, 2)) > 1e-20]
+    tables[tables < 1e-25] = 0
+    single, double = solved(core.exact, tables), solved(core.exact, tables.astype(float))
+    assert single.pi.dtype == np.float32
+    np.testing.assert_allclose(single.pi, double.pi, rtol=3e-6)
+    assert_feasible(tables.astype(float), single, rounding=2e-6)
+
+
+def test_closed_form_matches_enumeration_either_way_round():
+    tables = awkward_tables((18, 2), 20)
+    wide = solved(core.closed_form, tables.swapaxes(1, 2))
+    np.testing.assert_allclose(wide.pi, solved(core.exact, tables).pi, rtol=1e-13)
+    assert_feasible(tables.swapaxes(1, 2), wide)
+
+
+def test_closed_form_on_a_very_long_table():
+    short = np.array([[5, 1, 0, 3, 2], [1, 4, 2, 3, 0]])
+    repeated = np.tile(short, 20_000) * np.repeat(np.arange(1.0, 20_001), 5)
+    assert solved(core.exact, repeated).pi == pytest.approx(true_pi(short), rel=1e-11)
+
+
+def test_invalid_tables_give_nan_and_spare_the_others():
+    tables = awkward_tables((3, 3), 6)
+    tables[0, 0, 0], tables[1, 1, 2], tables[2, 2, 2], tables[3] = -1, np.nan, np.inf, 0
+    solution = solved(core.exact, tables)
+    assert np.isnan(solution.pi[:4]).all()
+    assert np.isnan(solution.r[:4]).all()
+    assert solution.converged.tolist() == [False] * 4 + [True] * 32
+    assert solution.pi[4] == pytest.approx(true_pi(tables[4]))
+
+
+def test_each_vertex_is_made_of_cheapest_assignments():
+    rows, cols = 5, 3
+    p = np.random.default_rng(0).uniform(0.01, 0.1, (rows, cols))
+    down, up = compositions.neighbours(rows, cols)
+    with jax.enable_x64(True):
+        products = enumeration._products(jax.numpy.asarray(p[..., None]))
+        F = np.asarray(enumeration._assignments(products, down))[:, 0]
+
+    def cheapest(columns):
+        cost = np.log(p[:, columns])
+        return cost[linear_sum_assignment(cost)].sum()
+
+    expected = [
+        [cheapest([*beta, j]) - cheapest([*beta, 0]) for j in range(cols)]
+        for beta in itertools.combinations_with_replacement(range(cols), rows - 1)
+    ]
+    found = np.log(F[up] / F[up[0]]).T
+    np.testing.assert_allclose(
+        sorted(found.round(9).tolist()), sorted(np.round(expected, 9).tolist())
+    )
+
+
+@pytest.mark.parametrize("function", [core.exact, core.levin])
+def test_the_accelerator_layout_gives_the_same_answers(function, monkeypatch):
+    tables = awkward_tables((4, 3), 100)
+    expected = solved(function, tables[:-1])
+    monkeypatch.setattr(layout, "platform", lambda: "gpu")
+    assert layout.tile_size(1000, 1) > len(tables)
+    np.testing.assert_allclose(solved(function, tables).pi[:-1], expected.pi, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "message"),
+    [
+        (core.exact, (14, 14), "too many vertices"),
+        (core.levin, (30, 30), "too many subsets"),
+        (core.closed_form, (3, 3), "two rows or two columns"),
+        (core.exact, (3,), "one row and one column"),
+    ],
+)
+def test_refusals(function, shape, message):
+    with pytest.raises(ValueError, match=message):
+        function(np.ones(shape))
