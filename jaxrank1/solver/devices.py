@@ -78,7 +78,10 @@ def _compile(
     count = len(place.devices)
     if count > 1:
         mesh, shares = jax.sharding.Mesh(place.devices, ("chunk",)), jax.P("chunk")
-        function = jax.shard_map(function, mesh=mesh, in_specs=shares, out_specs=shares)
+        # Nothing is replicated, and the check would refuse any loop that starts from a constant.
+        function = jax.shard_map(
+            function, mesh=mesh, in_specs=shares, out_specs=shares, check_vma=False
+        )
         sharding: Any = jax.NamedSharding(mesh, shares)
     else:
         sharding = jax.sharding.SingleDeviceSharding(place.devices[0])
