@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from jaxrank1.solver import Fit as Fit
     from jaxrank1.solver import solve as solve
     from jaxrank1.solver.multiway import solve_multiway as solve_multiway
+    from jaxrank1.study import run_study as run_study
+    from jaxrank1.study import summarize_study as summarize_study
     from jaxrank1.tables.read import read_table as read_table
 
 __version__ = "0.1.0"
@@ -26,9 +28,11 @@ _HOMES = {
     "independence_test": "inference",
     "jackknife": "inference",
     "read_table": "tables.read",
+    "run_study": "study",
     "simulate": "inference",
     "solve": "solver",
     "solve_multiway": "solver.multiway",
+    "summarize_study": "study",
 }
 
 __all__ = [*_SUBMODULES, *_HOMES]

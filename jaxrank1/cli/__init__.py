@@ -4,6 +4,8 @@ import click
 
 from jaxrank1 import __version__
 from jaxrank1.cli.fit import fit
+from jaxrank1.cli.study import study
+from jaxrank1.cli.summary import summary
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -13,3 +15,5 @@ def main() -> None:
 
 
 main.add_command(fit)
+main.add_command(study)
+main.add_command(summary)

@@ -6,8 +6,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ import numpy as np
 from jaxrank1.cli.errors import friendly_errors
 from jaxrank1.display.blocks import Block, as_text
 from jaxrank1.display.plots import require_matplotlib
+from jaxrank1.tables.atomic import replacing
 from jaxrank1.tables.numerals import is_number
 
 _DATA_SUFFIXES = (".csv", ".json", ".parquet")
@@ -49,13 +49,13 @@ class Output:
             print_report(report())
         if self.out is not None:
             suffix = self.out.suffix.lower()
-            with replacing(self.out) as path:
+            with friendly_errors(self.out), replacing(self.out) as path:
                 if suffix == ".json":
                     path.write_text(to_json(fields()) + "\n", encoding="utf-8")
                 else:
                     (_write_csv if suffix == ".csv" else _write_parquet)(path, columns())
         if self.plot is not None:
-            with replacing(self.plot) as path:
+            with friendly_errors(self.plot), replacing(self.plot) as path:
                 figure().savefig(path, format=self.plot.suffix[1:].lower(), dpi=150)
 
 
@@ -92,21 +92,6 @@ def print_report(blocks: Sequence[Block]) -> None:
 def to_json(fields: Fields) -> str:
     """Valid JSON, with arrays as lists and NaN as null."""
     return json.dumps(_plain(fields), allow_nan=False)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary file that takes the place of `path` only once it is complete."""
-    target = path.resolve()
-    temporary = target.with_name(f".jaxrank1-{os.getpid()}.tmp")
-    with friendly_errors(path):
-        try:
-            yield temporary
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, temporary)
-            os.replace(temporary, target)
-        finally:
-            temporary.unlink(missing_ok=True)
 
 
 def _destination(

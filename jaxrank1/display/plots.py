@@ -46,7 +46,7 @@ def plot_bootstrap(
     statistic: str = "pi",
 ) -> Figure:
     """The resampled values of π, with the estimate and its confidence interval."""
-    figure = _figure(7, 4.2)
+    figure = new_figure(7, 4.2)
     axes = figure.subplots()
     _histogram(axes, np.ravel(distribution), "resamples", (estimate, low, high))
     interval = f"{confidence_level * 100:.6g}% interval, {low:.4f} to {high:.4f}"
@@ -76,7 +76,9 @@ def _plot_split(fit: FitLike, labels: Labels | None) -> Figure:
     left = 0.08 * max(len(line) for text in rows for line in text.split("\n"))
     below = 0.06 * max(map(len, columns)) if slanted else 0
     tall = max(min(height, _MOST_TICKS) * (0.36 if annotated else 0.2), 2)
-    figure = _figure(2 * panel + max(left, below) + (0.8 if annotated else 2.4), tall + below + 1.3)
+    figure = new_figure(
+        2 * panel + max(left, below) + (0.8 if annotated else 2.4), tall + below + 1.3
+    )
 
     pi, star = shares(fit.pi, fit.upper_bound, fit.certified)
     figure.suptitle(f"π = {pi},  π* = {star}" + ("" if fit.certified else "\n(best split found)"))
@@ -106,13 +108,13 @@ def _plot_stack(fit: FitLike, labels: Labels | None) -> Figure:
     pi, upper, certified = (np.ravel(x) for x in (fit.pi, fit.upper_bound, fit.certified))
     unproven = ~certified & ~np.isnan(pi)
     if len(pi) > _MOST_TICKS:
-        figure = _figure(7, 4.2)
+        figure = new_figure(7, 4.2)
         axes = figure.subplots()
         _histogram(axes, pi, "tables", ())
         caveat = f"; {unproven.sum():,} are not proven, and show as lower bounds"
         axes.set_title(f"π of {len(pi):,} tables{caveat if unproven.any() else ''}")
         return figure
-    figure = _figure(7, 1.3 + 0.36 * len(pi))
+    figure = new_figure(7, 1.3 + 0.36 * len(pi))
     axes = figure.subplots()
     at = np.arange(len(pi))
     axes.plot(pi[certified], at[certified], "o", color=_BLUE, clip_on=False)
@@ -141,24 +143,27 @@ def _histogram(axes: Axes, values: np.ndarray, noun: str, marks: tuple[float, ..
 
 
 def _ticks(axis: Any, texts: list[str], name: object, **style: Any) -> None:
-    """Label an axis with users' text, in which a dollar sign starts no formula."""
+    step = -(-len(texts) // _MOST_TICKS)
+    at = range(0, len(texts), step)
+    axis.set_ticks(at, texts[::step], size=9, **plain_text(), **style)
+    if name is not None:
+        axis.set_label_text(shorten(str(name)), **plain_text())
+
+
+def plain_text() -> dict[str, Any]:
+    """The properties for users' text, in which a dollar sign starts no formula."""
     from matplotlib import font_manager, rcParams
 
     installed = _FALLBACK_FONTS.intersection(font_manager.get_font_names())
-    plain = {"parse_math": False, "usetex": False}
     fonts = [*rcParams["font.family"], *sorted(installed)]
-    step = -(-len(texts) // _MOST_TICKS)
-    at = range(0, len(texts), step)
-    axis.set_ticks(at, texts[::step], size=9, family=fonts, **plain, **style)
-    if name is not None:
-        axis.set_label_text(shorten(str(name)), family=fonts, **plain)
+    return {"parse_math": False, "usetex": False, "family": fonts}
 
 
 def _wrap(text: str, lines: int) -> str:
     return textwrap.fill(shorten(text, 26 * lines), 32)
 
 
-def _figure(width: float, height: float) -> Figure:
+def new_figure(width: float, height: float) -> Figure:
     require_matplotlib()
     from matplotlib.figure import Figure
 

@@ -1,0 +1,144 @@
+"""The processes that share a study. They speak only through `jax.distributed`'s coordinator."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import os
+import re
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+
+# JAX has no public way to learn the address before it binds, nor to its key-value store. The
+# public collectives would open a port on every host, and wait where Ctrl-C can't reach them.
+from jax._src import clusters, distributed
+
+_POLL_SECONDS = 0.05
+_DETECTION_SECONDS = 300
+_runs = itertools.count()
+
+
+@dataclasses.dataclass(frozen=True)
+class Cluster:
+    """Arguments of `jax.distributed.initialize`. JAX detects any of the first three left out."""
+
+    coordinator_address: str | None = None
+    num_processes: int | None = None
+    process_id: int | None = None
+    local_device_ids: Sequence[int] | None = None
+    heartbeat_timeout_seconds: int | None = None
+
+    def join(self) -> "Team":
+        """Connect, unless this process already has. JAX disconnects when it exits."""
+        if not jax.distributed.is_initialized():
+            self._completed()._initialize()
+        # Each process waits for all the others' devices, so none may leave before this.
+        jax.local_devices()
+        state = distributed.global_state
+        return Team(state.process_id, state.num_processes, state.client)
+
+    def _completed(self) -> "Cluster":
+        address = self.coordinator_address or os.environ.get("JAX_COORDINATOR_ADDRESS")
+        devices = self.local_device_ids
+        if devices is None and (listed := os.environ.get("JAX_LOCAL_DEVICE_IDS")):
+            devices = list(map(int, listed.split(",")))
+        found: Any = address, self.num_processes, self.process_id, devices
+        if None in found[:3]:
+            detect = clusters.ClusterEnv.auto_detect_unset_distributed_params
+            found = detect(*found[:4], None, _DETECTION_SECONDS)  # type: ignore[call-arg]
+        if None in found[:3]:
+            raise ValueError(
+                "No Slurm, Open MPI or TPU pod settings were found. Give "
+                "`coordinator_address=HOST:PORT`, `num_processes=COUNT` and `process_id=NUMBER`."
+            )
+        address, count, number, devices = found
+        if not 0 <= number < count:
+            raise ValueError(f"`process_id={number}` must be 0 or more, and less than {count}.")
+        return Cluster(address, count, number, devices, self.heartbeat_timeout_seconds)
+
+    def _initialize(self) -> None:
+        address = str(self.coordinator_address)
+        if (
+            not (match := re.fullmatch(r"\[?(.+?)\]?:(\d+)", address))
+            or not 0 < int(match[2]) < 2**16
+        ):
+            raise ValueError(f"The coordinator's address must be HOST:PORT, not {address!r}.")
+        if self.process_id == 0:
+            _check_can_listen(match[1], int(match[2]))
+        jax.config.update("jax_cpu_collectives_implementation", None)  # It would listen too.
+        jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
+        jax.distributed.initialize(
+            **{name: value for name, value in vars(self).items() if value is not None},
+            coordinator_bind_address=address,
+            cluster_detection_method="deactivate",
+        )
+
+
+def _check_can_listen(host: str, port: int) -> None:
+    """JAX would crash on an address that is not this host's, and share a port that is in use."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        raise ValueError(f"The coordinator can't listen on {host}:{port}: {error}.") from None
+
+
+class Team:
+    """One process's view of a run. By default it is alone, and uses no network."""
+
+    def __init__(self, number: int = 0, count: int = 1, client: Any = None) -> None:
+        self.number, self.count, self._client = number, count, client
+        self._prefix = f"jaxrank1/{next(_runs)}" if client else ""
+
+    @property
+    def leads(self) -> bool:
+        return self.number == 0
+
+    def announce(self, topic: str, value: Any) -> Any:
+        """The first process's `value`, in every process, as JSON brings it."""
+        if not self._client:
+            return value
+        if self.leads:
+            self._post(topic, value)
+        return self._wait_for(topic, 1)[0]
+
+    def finish(self) -> None:
+        """Wait for the others, however long they take. JAX's own wait at exit has a limit."""
+        if self._client:
+            self._post("finished", True)
+            if self.leads:
+                self._wait_for("finished", self.count)
+            self.announce("over", True)
+
+    def check(self) -> None:
+        """Raise if another process has given up."""
+        if self._client and (failures := self._posts("failed")):
+            raise ValueError(failures[0])
+
+    @contextlib.contextmanager
+    def failing_together(self) -> Iterator[None]:
+        """Tell the others of an error or Ctrl-C, so that they stop after their present part."""
+        try:
+            yield
+        except BaseException as error:
+            if self._client and not self._posts("failed"):
+                cause = "it was interrupted" if isinstance(error, KeyboardInterrupt) else error
+                self._post("failed", f"Process {self.number} stopped: {cause}")
+            raise
+
+    def _post(self, topic: str, value: Any) -> None:
+        self._client.key_value_set(f"{self._prefix}/{topic}/{self.number}", json.dumps(value))
+
+    def _posts(self, topic: str) -> list[Any]:
+        pairs = self._client.key_value_dir_get(f"{self._prefix}/{topic}")
+        return [json.loads(value) for _, value in pairs]
+
+    def _wait_for(self, topic: str, count: int) -> list[Any]:
+        while len(posts := self._posts(topic)) < count:
+            self.check()
+            time.sleep(_POLL_SECONDS * (1 + self.count / 16))
+        return posts

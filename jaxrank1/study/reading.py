@@ -1,0 +1,196 @@
+"""From a TOML file, or a dict with the same keys, to a checked `Study`."""
+
+import contextlib
+import dataclasses
+import difflib
+import os
+import re
+import tomllib
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxrank1.inference.intervals import Request
+from jaxrank1.inference.samples import MAX_DRAWS, read_samples
+from jaxrank1.solver import checks
+from jaxrank1.study.design import Scenario, Study
+from jaxrank1.tables.labels import split_labels
+from jaxrank1.tables.messages import quote
+from jaxrank1.tables.named_axes import read_model
+from jaxrank1.tables.read import TableFile
+
+MAX_PART_SIZE = 2**24
+MAX_RESAMPLES = 10**7
+
+_SHARED_KEYS = ("replicates", "part_size")
+_STUDY_KEYS = ("seed", "scenario", *_SHARED_KEYS)
+_OWN_KEYS = tuple(field.name for field in dataclasses.fields(Scenario))
+_FILE_KEYS = tuple(f.name for f in dataclasses.fields(TableFile) if f.name not in ("path", "by"))
+_SCENARIO_KEYS = _OWN_KEYS + _FILE_KEYS
+_LIMITS = {"replicates": MAX_DRAWS, "part_size": MAX_PART_SIZE, "n_resamples": MAX_RESAMPLES}
+# Each of these keys means something only beside one of the others.
+_NEEDS = {
+    "confidence_level": ("interval",),
+    "alternative": ("interval",),
+    "significance_level": ("test",),
+    "n_resamples": ("interval", "test"),
+}
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def read_study(source: Source) -> Study:
+    """Table files are relative to the study's file, or for a dict to the working folder."""
+    if isinstance(source, Mapping):
+        return _study(source, Path())
+    path = Path(source).expanduser()
+    with about(str(source)):
+        try:
+            return _study(tomllib.loads(path.read_text("utf-8-sig")), path.parent)
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise ValueError(f"A study is a TOML file in UTF-8, but this is not: {error}") from None
+
+
+@contextlib.contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put `subject` before errors and notes, and spell their options as the keys of a study."""
+
+    def retold(message: object) -> str:
+        return f"{subject}: " + re.sub(r"`(\w+)=([^`]*)`", r"\1 = \2", str(message))
+
+    try:
+        with warnings.catch_warnings(record=True) as notes:
+            warnings.simplefilter("always", UserWarning)
+            yield
+    except ValueError as error:
+        raise ValueError(retold(error)) from None
+    for note in notes:
+        warnings.warn(retold(note.message), note.category, stacklevel=3)
+
+
+def _study(keys: Mapping[str, Any], folder: Path) -> Study:
+    _refuse_unknown(keys, _STUDY_KEYS, _SCENARIO_KEYS, "under a [[scenario]] line")
+    if "seed" not in keys:
+        raise ValueError("A study needs a seed, such as seed = 1, so that it can be carried on.")
+    seed = _whole("seed", keys["seed"], 0, 2**63 - 1)
+    listed = keys.get("scenario")
+    listed = [listed] if isinstance(listed, Mapping) else listed
+    if not (listed and np.iterable(listed) and all(isinstance(x, Mapping) for x in listed)):
+        raise ValueError("A study needs at least one [[scenario]], with a name and a table.")
+    shared = {key: keys[key] for key in _SHARED_KEYS if key in keys}
+    scenarios: list[Scenario] = []
+    for number, own in enumerate(listed, 1):
+        with about(f"Scenario {quote(own['name']) if 'name' in own else number}"):
+            scenarios.append(_scenario(shared | dict(own), folder))
+            if scenarios[-1].name in (earlier.name for earlier in scenarios[:-1]):
+                raise ValueError("An earlier scenario has the same name.")
+    return Study(seed, tuple(scenarios))
+
+
+def _scenario(keys: dict[str, Any], folder: Path) -> Scenario:
+    _refuse_unknown(keys, _SCENARIO_KEYS, _STUDY_KEYS, "above the first [[scenario]] line")
+    keys = {key: value for key, value in keys.items() if value is not None}
+    for key in ("name", "table", "replicates"):
+        if key not in keys:
+            raise ValueError(f"The key {key} is missing.")
+    if not isinstance(keys["name"], str) or not keys["name"].strip():
+        raise ValueError(f"name must be some text in quotes, but got {keys['name']!r}.")
+    for key in _LIMITS.keys() & keys:
+        keys[key] = _whole(key, keys[key], 2 if key == "n_resamples" else 1, _LIMITS[key])
+    if "dtype" in keys:
+        checks.one_of("dtype", keys["dtype"], ("float64", "float32"))
+    reading = {key: keys.pop(key) for key in _FILE_KEYS if key in keys}
+    keys |= _table(keys, reading, folder)
+    keys |= _model_and_sizes(keys)
+    scenario = Scenario(**keys)
+    _check_inference(scenario, keys)
+    return dataclasses.replace(scenario, confidence_level=float(scenario.confidence_level))
+
+
+def _table(keys: dict[str, Any], reading: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The table's numbers, and for a long file the axes that its named columns became."""
+    table = keys["table"]
+    if not isinstance(table, str | os.PathLike):
+        values, labels = split_labels(table, totals=reading.get("totals"))
+        if unused := sorted(reading.keys() - ({"totals"} if labels else set())):
+            raise ValueError(f"{unused[0]} says how to read a file, but the table is not a file.")
+        return {"table": checks.as_array(values)}
+    for key, value in reading.items():
+        if not (isinstance(value, str) or (key == "count" and value == 1)):
+            raise ValueError(f"{key} must be text in quotes, but got {value!r}.")
+    path = folder / Path(table).expanduser()
+    if not path.is_file():
+        raise ValueError(f"There is no file {str(path)!r}.")
+    with about(str(table)):
+        file = TableFile(path, **reading)
+        values, labels, groups, given = read_model(file, keys.get("groups"), keys.get("given", ()))
+        if labels:
+            texts = [labels.texts(axis) for axis in range(values.ndim)]
+            checks.Stack(values, values.shape, labels=texts).check_all()
+    return {"table": values, "groups": groups, "given": given}
+
+
+def _model_and_sizes(keys: dict[str, Any]) -> dict[str, Any]:
+    """One spelling for each, so that equal studies compare equal."""
+    table, n = keys["table"], keys.get("n")
+    options = keys.get("free"), keys.get("groups"), keys.get("given", ())
+    samples = read_samples(table, None if n is None else 1, 0, *options, None)
+    model = samples.model
+    if model.shape != table.shape:
+        raise ValueError(
+            f"A scenario has one table, but this has shape {table.shape}. Name the model of a "
+            "multi-way array with groups or given."
+        )
+    listed = samples.n if n is None else n if isinstance(n, list | tuple | np.ndarray) else [n]
+    sizes = [_whole("n", size, 1, 2**53) for size in listed]
+    if not sizes or len(set(sizes)) < len(sizes):
+        raise ValueError(f"n must list one or more sample sizes, each once, but got {n!r}.")
+    plain = model.groups == ((0,), (1,)) and not model.given
+    return {
+        "table": table.astype(float).tolist(),
+        "n": sizes,
+        "free": None if model.mask is None else model.mask.tolist(),
+        "groups": None if plain else list(map(list, model.groups)),
+        "given": list(model.given),
+    }
+
+
+def _check_inference(scenario: Scenario, keys: dict[str, Any]) -> None:
+    if not isinstance(scenario.test, bool):
+        raise ValueError(f"test must be true or false, but got {scenario.test!r}.")
+    if scenario.interval is not None:
+        Request.checked(scenario.interval, scenario.confidence_level, scenario.alternative)
+    for key, others in _NEEDS.items():
+        if key in keys and not any(keys.get(other) for other in others):
+            raise ValueError(f"{key} has no effect without {' or '.join(others)}.")
+    level = scenario.significance_level
+    if not (isinstance(level, float) and 0 < level <= 0.5):
+        raise ValueError(f"significance_level must be above 0 and at most 0.5, but got {level!r}.")
+    if scenario.test and 1 / (scenario.n_resamples + 1) > level:
+        raise ValueError(f"With n_resamples = {scenario.n_resamples}, no p-value reaches {level}.")
+
+
+def _refuse_unknown(
+    keys: Mapping[str, Any], known: Sequence[str], misplaced: Sequence[str], home: str
+) -> None:
+    for key in keys:
+        if key in known:
+            continue
+        if key in misplaced:
+            raise ValueError(f"The key {key} belongs {home}.")
+        close = difflib.get_close_matches(str(key).lower(), known, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(known)}."
+        raise ValueError(f"There is no key {quote(key)}. {hint}")
+
+
+def _whole(key: str, value: Any, least: int, most: int) -> int:
+    """A float such as 1e6 will do."""
+    number = isinstance(value, int | float | np.integer | np.floating) and type(value) is not bool
+    if not (number and least <= value <= most and value == int(value)):
+        raise ValueError(
+            f"{key} must be a whole number from {least} to {most:,}, but got {value!r}."
+        )
+    return int(value)

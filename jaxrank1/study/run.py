@@ -1,0 +1,111 @@
+"""`run_study`: compute whatever a study's folder still lacks."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from jaxrank1.solver.chunks import Advance, progress_bar
+from jaxrank1.study.design import Study
+from jaxrank1.study.folder import claimed
+from jaxrank1.study.hosts import Cluster, Team
+from jaxrank1.study.manifest import Manifest, Part
+from jaxrank1.study.parts import write_part
+from jaxrank1.study.reading import Source, read_study
+from jaxrank1.study.replicates import Replicates
+
+
+@dataclasses.dataclass(frozen=True)
+class StudyRun:
+    """A finished study."""
+
+    folder: Path
+    rows: int
+    computed: int
+    """How many of the rows this run computed, in all its processes."""
+    process_id: int = 0
+
+
+def run_study(
+    study: Source,
+    out: str | os.PathLike[str],
+    *,
+    distributed: bool = False,
+    coordinator_address: str | None = None,
+    num_processes: int | None = None,
+    process_id: int | None = None,
+    local_device_ids: Sequence[int] | None = None,
+    heartbeat_timeout_seconds: int | None = None,
+    progress: bool | None = None,
+) -> StudyRun:
+    """Run a Monte Carlo study, or carry on with it from the parts that are already in `out`.
+
+    `pandas.read_parquet(out)` then has a row for each replicate, and `summarize_study(out)` sums
+    them up. The rows don't depend on interruptions, or on the number of devices and processes.
+
+    Args:
+        study: A TOML file, or a dict with the same keys.
+        out: A folder that is new or empty, or that holds this study with no more replicates.
+        distributed: Share the work among the processes of a `jax.distributed` job, each of which
+            makes this call before any other use of JAX. They must all see the same `out`.
+        coordinator_address, num_processes, process_id: As in `jax.distributed.initialize`. Those
+            left out come from Slurm, Open MPI or the TPU pod. Process 0 listens on that address.
+        local_device_ids: The GPUs that this process may use.
+        heartbeat_timeout_seconds: How long a silent process is waited for. JAX's default is 100.
+        progress: Whether to show a bar. By default, long runs on a terminal do.
+    """
+    cluster = Cluster(
+        coordinator_address, num_processes, process_id, local_device_ids, heartbeat_timeout_seconds
+    )
+    if not distributed and cluster != Cluster():
+        raise ValueError("The settings of a cluster have no effect without `distributed=True`.")
+    design, folder = read_study(study), Path(out).expanduser()
+    team = cluster.join() if distributed else Team()
+    with team.failing_together(), contextlib.ExitStack() as claim:
+        missing = claim.enter_context(claimed(folder, design)) if team.leads else []
+        manifest, missing = _agree(team, folder, design, missing)
+        share = missing[team.number :: team.count]
+        rows = sum(part.rows for part in share)
+        with progress_bar(rows, progress if team.leads else False) as advance:
+            _compute(folder, manifest, share, team, advance)
+        team.finish()
+    return StudyRun(folder, design.rows, sum(part.rows for part in missing), team.number)
+
+
+def _agree(
+    team: Team, folder: Path, study: Study, missing: list[Part]
+) -> tuple[Manifest, list[Part]]:
+    """The first process's list of parts, once this one is sure to have its study and folder."""
+    names = {part.name for part in missing}
+    flags = team.leads and "".join("01"[p.name in names] for p in Manifest.read(folder).parts())
+    flags = team.announce("missing", flags)
+    try:
+        manifest = Manifest.read(folder)
+    except ValueError as error:
+        raise ValueError(f"{error} All processes must share the output folder.") from None
+    if manifest.study != study:
+        raise ValueError("The processes were given different studies.")
+    return manifest, list(itertools.compress(manifest.parts(), map(int, flags)))
+
+
+def _compute(
+    folder: Path, manifest: Manifest, parts: list[Part], team: Team, advance: Advance
+) -> None:
+    """Write each part while the next is computed. An interruption lets that write finish."""
+    # Sample sizes take turns, so that an unfinished study already says something of each.
+    parts = sorted(parts, key=lambda part: (part.scenario, part.first))
+    writing: Future[None] | None = None
+    with ThreadPoolExecutor(1) as writer:
+        for number, own in itertools.groupby(parts, lambda part: part.scenario):
+            replicates = Replicates(manifest.study.scenarios[number], manifest.plans[number])
+            for part in own:
+                team.check()
+                values = replicates.compute(part, advance)
+                if writing:
+                    writing.result()
+                writing = writer.submit(write_part, folder, manifest, part, values)
+        if writing:
+            writing.result()
