@@ -21,8 +21,8 @@ from jaxrank1.solver.models import quotient
 
 _REFINEMENTS = 2
 _EM_ROUNDS = 12
-_NOISE_RESIDUAL = 1.5
-_DESCENT_STEPS = 12
+_NOISE_RESIDUAL = 1.5  # In standard errors.
+_STRIDE = 2 / 3  # Of the descent, in standard errors.
 _normal_quantile = np.vectorize(statistics.NormalDist().inv_cdf, otypes=[float])
 
 
@@ -75,21 +75,18 @@ class Inversion:
 
     def lower_limit(self) -> np.ndarray:
         """Populations with a smaller π: those along the path of steepest descent."""
-        length = 2 * self._critical + 4
-        path = self._descend(length)
+        steps = math.ceil((2 * self._critical + 4) / _STRIDE)
+        path = self._descend(steps)
 
         def population(which: np.ndarray, t: np.ndarray) -> np.ndarray:
-            step = np.minimum(t * _DESCENT_STEPS, _DESCENT_STEPS - 1).astype(int)
+            step = np.minimum(t * steps, steps - 1).astype(int)
             before, after = path[step, which], path[step + 1, which]
-            return (before + each(t * _DESCENT_STEPS - step, before) * (after - before)) ** 2
+            return (before + each(t * steps - step, before) * (after - before)) ** 2
 
-        guess = np.full(len(self.estimate), (self._critical + 0.5) / length)
+        guess = np.full(len(self.estimate), (self._critical + 0.5) / (steps * _STRIDE))
         limit, found = self._invert(population, guess, side=-1)
-        least = self.resampler.estimator.model.least_pi
-        return np.minimum(
-            np.maximum(np.minimum(np.where(found, limit, 0), self.estimate - self._margin), least),
-            self.estimate,
-        )
+        limit = np.minimum(np.where(found, limit, 0), self.estimate - self._margin)
+        return np.clip(limit, self.resampler.estimator.model.least_pi, self.estimate)
 
     @property
     def _margin(self) -> np.ndarray:
@@ -130,22 +127,22 @@ class Inversion:
     def _pi(self, populations: Populations) -> np.ndarray:
         return self.resampler.estimator.estimate(self.resampler.expected(populations)).pi
 
-    def _descend(self, length: float) -> np.ndarray:
-        """Square roots of the populations along `length` standard errors of steepest descent.
+    def _descend(self, steps: int) -> np.ndarray:
+        """Square roots of the populations along the path of steepest descent.
 
         In square roots every direction has the same standard error, 1 / (2 √n). Once optima tie,
         the path follows the ridge and lowers them together: the hard case for a lower limit.
         """
         p = self.observed.p
         tables, cells = len(p), p[0].size
-        stride = (length / _DESCENT_STEPS / (2 * np.sqrt(self.n)))[:, None]
+        stride = (_STRIDE / (2 * np.sqrt(self.n)))[:, None]
         # A symmetric table is a saddle, which an uneven nudge leaves.
         nudge = 0.1 * stride * np.sin(np.arange(1, cells + 1) ** 2) / math.sqrt(cells)
         root = np.abs(np.sqrt(p).reshape(tables, cells) + nudge)
         probes = np.multiply.outer([0.5, -0.5], np.eye(cells))
         around = self.observed[np.repeat(np.arange(tables), 2 * cells)]
         path, uphill = [np.sqrt(p)], np.zeros_like(root)
-        for _ in range(_DESCENT_STEPS):
+        for _ in range(steps):
             moved = np.maximum(root[:, None, None] + stride[..., None, None] * probes, 0) ** 2
             pi = self._pi(dataclasses.replace(around, p=moved.reshape(around.p.shape)))
             slope = np.subtract(*pi.reshape(tables, 2, cells).swapaxes(0, 1))

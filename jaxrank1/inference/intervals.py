@@ -15,6 +15,9 @@ Interval = Literal["calibrated", "percentile", "basic", "likelihood"]
 MAX_CONFIDENCE_LEVEL = 0.99999
 
 _TYPICAL_TRIALS = 4
+# Where many cells or optima tie, one limit misses up to twice as often as its test's level, and the
+# other hardly ever. That evens out in a two-sided interval; a one-sided one needs a stricter test.
+_ONE_SIDED_SHARE = 0.55
 
 
 class Request(NamedTuple):
@@ -39,7 +42,9 @@ class Request(NamedTuple):
 
     @property
     def alpha(self) -> float:
-        """The chance of a miss at each limit."""
+        """The level of the test, or the quantile, behind each limit."""
+        if self.interval == "calibrated" and self._sides == 1:
+            return (1 - self.confidence_level) * _ONE_SIDED_SHARE
         return (1 - self.confidence_level) / self._sides
 
     @property

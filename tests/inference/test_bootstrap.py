@@ -71,7 +71,10 @@ def test_levels_and_sides_nest():
 
     narrow, wide = limits(confidence_level=0.9), limits(confidence_level=0.999)
     assert wide.low < narrow.low < HAIR_EYE_PI < narrow.high < wide.high < 1
-    assert limits(alternative="greater") == pytest.approx((narrow.low, 1))
+    lower, upper, both = limits(alternative="greater"), limits(alternative="less"), limits()
+    assert both.low < lower.low < narrow.low
+    assert narrow.high < upper.high < both.high
+    assert (lower.high, upper.low) == (1, 0)
 
 
 def test_the_seed_repeats_a_run_alone_or_in_a_batch():
