@@ -34,7 +34,10 @@ def headline(fit: Bounded, claim: str = _TWO_WAY) -> str:
     pi, star = shares(fit.pi, fit.upper_bound, fit.certified)
     share = bracket(float(fit.pi), float(fit.upper_bound), fit.certified, 1, 100)
     if fit.certified:
-        meaning = f"In at most {share} of the population {claim}, which leaves {1 - fit.pi:.1%} outside.\nThe optimum is proven: certified"
+        meaning = (
+            f"In at most {share} of the population {claim}, "
+            f"which leaves {1 - fit.pi:.1%} outside.\nThe optimum is proven: certified"
+        )
     else:
         meaning = (
             f"The largest share of the population in which {claim} "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxrank1.display.blocks import as_html, as_text
+from jaxrank1.display.blocks import Block, Report
 from jaxrank1.display.plots import plot_fit
 from jaxrank1.display.report import fit_report
 from jaxrank1.solver.models import fitted_part
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Report):
     """A decomposition P ≥ π r s' of one table or many, in NumPy values.
 
     For a stack, each field has the stack's leading axes. For tables of unequal shapes, `r`, `s`,
@@ -65,17 +65,14 @@ class Fit:
     @functools.cached_property
     def residual(self) -> Any:
         """The input less its independent part."""
-        return self._each(lambda table, *solution: table - fitted_part(table, *solution))
+        return self._each(_residual)
 
     def plot(self) -> "Figure":
         """Draw the independent part and the residual, or each π of a stack. Needs matplotlib."""
         return plot_fit(self, self.labels)
 
-    def __repr__(self) -> str:
-        return as_text(fit_report(self, self.labels))
-
-    def _repr_html_(self) -> str:
-        return as_html(fit_report(self, self.labels))
+    def report(self) -> list[Block]:
+        return fit_report(self, self.labels)
 
     def _each(self, function: Callable[..., np.ndarray]) -> Any:
         if isinstance(self.table, list):
@@ -83,3 +80,9 @@ class Fit:
             return list(map(function, self.table, self.pi, factors, self.free or repeat(None)))
         values = function(self.table, self.pi, (self.r, self.s), self.free)
         return values if self.labels is None else self.labels.frame(values)
+
+
+def _residual(table: np.ndarray, *solution: Any) -> np.ndarray:
+    """Tight cells are exactly 0: their rounding errors would make pandas print exponents."""
+    left = table - fitted_part(table, *solution)
+    return np.where(left <= 1e-14 * np.asarray(table, float), 0.0, left)

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from jaxrank1.tables.grid import Grid
+from jaxrank1.tables.grid import Grid, transpose
 from jaxrank1.tables.messages import listing, note, quote
 from jaxrank1.tables.numerals import is_number, means_missing
 
@@ -19,7 +19,7 @@ def rectangle(grid: Grid) -> tuple[list[Line], bool]:
         more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
         note(f"Left out as text around the table: {grid.describe(skipped[0])}{more}.")
 
-    lines: list[Line] = [grid.lines[i] for i in chosen]
+    lines = [grid.lines[i] for i in chosen]
     width = Counter(map(len, lines[1:] or lines)).most_common(1)[0][0]
     if len(lines[0]) == width - 1 and lines[0][0] and any(line[-1] for line in lines[1:]):
         lines[0] = ("", *lines[0])  # R and printed tables have no cell above the row labels.
@@ -31,9 +31,12 @@ def rectangle(grid: Grid) -> tuple[list[Line], bool]:
                 f"There are {len(line)} cells on {grid.describe(i)}, where {width} were expected. "
                 "Put quotes around a cell that holds the separator, or give `delimiter=CHARACTER`."
             )
-    padded = [(*line[:width], *[""] * (width - len(line))) for line in lines]
-    columns = [column for column in zip(*padded, strict=True) if any(column)]
+    columns = filter(any, transpose([_resized(line, width) for line in lines]))
     return list(zip(*columns, strict=True)), header is not None
+
+
+def _resized(line: tuple[str, ...], width: int) -> tuple[str, ...]:
+    return line if len(line) == width else (*line, *[""] * width)[:width]
 
 
 def _extent(grid: Grid) -> tuple[int, int, int | None]:
@@ -41,10 +44,11 @@ def _extent(grid: Grid) -> tuple[int, int, int | None]:
     lines = grid.lines
     numbers = [sum(map(is_number, line)) for line in lines]
     # Titles and footnotes may hold a number, but not several, and seldom mostly numbers.
+    enough = min(2, max(numbers))
     full = [
         i
         for i, n in enumerate(numbers)
-        if n >= min(2, max(numbers)) and (grid.delimiter != " " or 2 * n >= len(lines[i]))
+        if n >= enough and (grid.delimiter != " " or 2 * n >= len(lines[i]))
     ] or [i for i, n in enumerate(numbers) if n]
     first, last = full[0], full[-1]
 
@@ -57,12 +61,13 @@ def _extent(grid: Grid) -> tuple[int, int, int | None]:
         return numbers[i] > 0 or (bool(lines[i][0]) and any(lines[i][1:]))
 
     def heads(i: int) -> bool:
-        names = {cell for cell in lines[i] if not means_missing(cell)}
+        if numbers[i] or all(map(means_missing, lines[i][1:] or lines[i])):
+            return False
         if grid.delimiter == " ":
             fits = len(lines[i]) >= len(lines[first]) - 1 and not lines[i][0].startswith("#")
             apart = grid.numbers[i + 1] - grid.numbers[i] > 1
-            return not numbers[i] and fits and not (apart and len(lines[i]) > len(lines[first]))
-        return not numbers[i] and len(names - {lines[i][0]}) >= min(2, len(lines[first]) - 1)
+            return fits and not (apart and len(lines[i]) > len(lines[first]))
+        return len(set(lines[i][1:]) - {""}) >= min(2, len(lines[first]) - 1)
 
     header = next(filter(heads, reversed(range(first))), None)
     if header is not None and lines[first][0] == "" and lines[min(first + 1, last)][0] != "":
@@ -110,7 +115,7 @@ def split_header(grid: Grid, factors: Sequence[str]) -> tuple[Sequence[str], Gri
                     f"There are {len(line)} cells on {body.describe(i)}, but {width} in the "
                     "header. Put quotes around a cell that holds the separator."
                 )
-            body.lines[i] = (*line, *[""] * width)[:width]
+            body.lines[i] = _resized(line, width)
     if header in body.lines:
         raise ValueError(f"The header comes again on {body.describe(body.lines.index(header))}.")
     return header, body

@@ -6,10 +6,13 @@ import csv
 import datetime
 import io
 import re
+import sys
 import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from itertools import compress, count
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from jaxrank1.tables.messages import listing, quote
 
@@ -45,7 +48,7 @@ def from_text(data: bytes, encoding: str | None, delimiter: str | None) -> Grid:
 
     encoding = encoding or chardet.detect(data, max_bytes=len(data))["encoding"] or "utf-8"
     try:
-        text = _INVISIBLE.sub("", io.TextIOWrapper(io.BytesIO(data), encoding).read())
+        text = _clean(io.TextIOWrapper(io.BytesIO(data), encoding).read())
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"Cannot read it as text ({error}). Give `encoding=NAME` if it is text. "
@@ -111,9 +114,20 @@ def from_frame(frame: pd.DataFrame) -> Grid:
     """The frame's columns under their names, after any index levels that have names."""
     if any(name is not None for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    cells = frame.astype(object).where(frame.notna(), "")
-    rows = [tuple(frame.columns), *cells.itertuples(index=False, name=None)]
-    return _grid(map(_spell, row) for row in rows)
+    columns = []
+    for name, column in frame.items():
+        try:
+            codes, values = column.factorize()
+        except TypeError:  # Lists and structures are not hashable.
+            codes, values = column.astype(str).factorize()
+        texts = [*map(_spell, values.tolist()), ""]  # A missing value has the code −1.
+        columns.append([_spell(name), *map(texts.__getitem__, codes.tolist())])
+    return _grid(zip(*columns, strict=True))
+
+
+def transpose(lines: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    """Like zip(*lines), which is slow for a million lines."""
+    return [list(map(itemgetter(j), lines)) for j in range(len(lines[0]))]
 
 
 def check_size(cells: int) -> None:
@@ -121,20 +135,17 @@ def check_size(cells: int) -> None:
         raise ValueError(f"It has {cells:,} cells, and the limit is {MAX_CELLS:,}.")
 
 
-def _grid(rows: Any, delimiter: str = ",") -> Grid:
-    clean = cache(_clean)  # Records repeat a few labels, which then share their memory.
-    lines, numbers = [], []
-    for number, row in enumerate(rows, start=1):
-        if any(line := tuple(map(clean, row))):
-            lines.append(line)
-            numbers.append(number)
-    if not lines:
+def _grid(rows: Iterable[Iterable[str]], delimiter: str = ",") -> Grid:
+    # Records repeat a few labels, which share their memory once they are interned.
+    lines = [tuple(map(sys.intern, map(str.strip, row))) for row in rows]
+    filled = list(map(any, lines))
+    if not any(filled):
         raise ValueError("It is empty.")
-    return Grid(lines, numbers, delimiter)
+    return Grid(list(compress(lines, filled)), list(compress(count(1), filled)), delimiter)
 
 
-def _clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).strip()
+def _clean(text: str) -> str:
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 def _spell(value: object) -> str:
@@ -142,4 +153,4 @@ def _spell(value: object) -> str:
         return str(value).removesuffix(".0")
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
-    return str(value)
+    return _clean(value) if isinstance(value, str) else str(value)

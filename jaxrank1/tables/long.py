@@ -4,13 +4,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, filterfalse
 
 import numpy as np
 
 from jaxrank1.tables import numerals
 from jaxrank1.tables.edges import find_column, split_header
-from jaxrank1.tables.grid import Grid
+from jaxrank1.tables.grid import Grid, transpose
 from jaxrank1.tables.labels import Labels, fault, tally
 from jaxrank1.tables.messages import check_choice, listing, note, quote
 from jaxrank1.tables.numerals import is_number, means_missing, rough_value
@@ -44,7 +44,7 @@ def tabulate(
     check_choice("missing", missing, MISSING)
     check_choice("spellings", spellings, SPELLINGS)
     header, body = split_header(grid, factors)
-    columns: list[Column] = list(zip(*body.lines, strict=True))
+    columns = transpose(body.lines)
     chosen = [find_column(header, name) for name in factors]
     once = count is None or (str(count) == "1" and "1" not in header)
     counted = [] if once else [find_column(header, str(count))]
@@ -85,7 +85,7 @@ def _refuse_forgotten_counts(header: Column, columns: list[Column], chosen: list
         if j not in chosen
         and header[j]
         and any(map(is_number, cells))
-        and all(is_number(cell) or means_missing(cell) for cell in cells)
+        and all(map(means_missing, filterfalse(is_number, cells)))
     ]
     suspects = [j for j in numeric if means_count(header[j])]
     if numeric and not suspects:
@@ -95,8 +95,8 @@ def _refuse_forgotten_counts(header: Column, columns: list[Column], chosen: list
             for j, column in enumerate(columns)
             if j in chosen or (j != numeric[-1] and 2 * len(distinct[j]) <= height)
         ]
-        cells = set(zip(*factors, strict=True))
-        if len(cells) == height and 2 * height >= math.prod(len(set(f)) for f in factors):
+        possible = math.prod(len(set(column)) for column in factors)
+        if height <= possible <= 2 * height and len(set(zip(*factors, strict=True))) == height:
             suspects = numeric[-1:]
     if suspects:
         name = header[suspects[-1]]

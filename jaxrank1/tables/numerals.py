@@ -38,7 +38,7 @@ def rough_value(cell: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    return cell.isdecimal() or rough_value(cell) is not None
+    return cell.isdecimal() or (not cell[:1].isalpha() and rough_value(cell) is not None)
 
 
 def parse(cells: Sequence[str], decimal: str | None, delimiter: str) -> np.ndarray:
@@ -75,6 +75,9 @@ def _decimal_mark(cells: Sequence[str], delimiter: str) -> str:
         return ","
     # Programs that separate cells with commas write decimal points.
     if only["."] or not marked or delimiter == ",":
+        return "."
+    # Three decimals throughout: a fixed format, and the same proportions on either reading.
+    if delimiter != ";" and all("." in cell for cell in cells if is_number(cell)):
         return "."
     raise ValueError(
         f"The mark in {quote(marked[0])} could be a decimal mark or set off thousands. "

@@ -14,7 +14,10 @@ _WORDS = (
     "totals?|totale[ns]?|totaal|totalt|sums?|summe|summa|suma|somme|som|soma|gesamt|insgesamt"
     "|gesamtergebnis|razem|celkem|toplam|итого|всего|合计|总计|合計|総計|計|합계|σ"
 )
-_MEANS_TOTAL = re.compile(rf"((grand|sub|rows?|col|columns?)\W?)?({_WORDS})\W*|.+[ _]totals?")
+_SUMMARIES = "%|percent|percentage|pct|proportion|mean"
+_MEANS_TOTAL = re.compile(
+    rf"((grand|sub|rows?|col|columns?)\W?)?({_WORDS}|{_SUMMARIES})\W*|.+[ _]totals?"
+)
 # "All" and "Total knee" can be categories, so the numbers have to agree as well.
 _MAY_MEAN_TOTAL = re.compile(rf"\W*({_WORDS}|all|overall|margins?|marginal)\b.*")
 
@@ -72,7 +75,8 @@ def data_positions(
     ]
     if totals is None and unequal:
         raise ValueError(
-            f"The {unequal[0]} is labelled as a total, but is not the sum of the others. {REMEDY}"
+            f"The {unequal[0]} has the name of a total or summary, but is not the sum of the "
+            f"others. {REMEDY}"
         )
     if totals is None and unnamed:
         verb = "look like totals: each is" if len(unnamed) > 1 else "looks like totals: it is"

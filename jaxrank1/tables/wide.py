@@ -9,13 +9,16 @@ import numpy as np
 
 from jaxrank1.tables import numerals
 from jaxrank1.tables.edges import Line, rectangle
-from jaxrank1.tables.grid import Grid
+from jaxrank1.tables.grid import Grid, transpose
 from jaxrank1.tables.labels import Labels, settle
 from jaxrank1.tables.long import means_count
 from jaxrank1.tables.messages import check_choice, listing, note
 from jaxrank1.tables.numerals import is_number, means_missing, rough_value
 
 LABELS = ("both", "rows", "cols", "none")
+
+_MOST_CODES = 20
+_NAME_OF_CODES = re.compile(r"(.+[ _.])?(id|code|no|index|year|age|dose|level|group|class)\.?")
 
 
 def read_wide(
@@ -31,17 +34,25 @@ def read_wide(
     if not body:
         raise ValueError("It has a header, but no counts.")
 
-    columns = list(zip(*body, strict=True))
+    columns = transpose(body)
+    last = len(columns) - 1
     wordy = [j for j, column in enumerate(columns) if _is_wordy(column, first=j == 0)]
-    if header and not header[0] and wordy == [0, len(columns) - 1] and len(columns) > 3:
+    ignored = []
+    if header and not header[0] and wordy == [0, last] and last > 2:
         note(f"Left out as remarks: the last column, {listing(header[-1:])}.")
-        columns, wordy = columns[:-1], [0]
+        ignored = [wordy.pop()]
+    elif header and not header[0] and wordy and wordy[0] > 0:
+        ignored = [0]  # R and pandas number the lines that they save.
     if labels is None:
-        _refuse_long_form(header, columns, wordy)
-        stubs = wordy or ([0] if _starts_with_labels(header, columns[0]) else [])
+        _refuse_long_form(header, columns, wordy, len(ignored))
+        printed = grid.delimiter == " "
+        stubs = wordy or ([0] if _starts_with_labels(header, columns, printed) else [])
+    elif labels in ("both", "rows"):
+        leading = range(max((j for j in wordy if j < last), default=-1) + 1)
+        stubs = sorted({*leading, *wordy}.difference(ignored)) or [0]
     else:
-        stubs = (wordy or [0]) if labels in ("both", "rows") else []
-    data = [j for j in range(len(columns)) if j not in stubs]
+        stubs = []
+    data = sorted(set(range(last + 1)).difference(stubs, ignored))
     if not data:
         raise ValueError("It has labels, but no counts.")
 
@@ -97,19 +108,20 @@ def _starts_with_header(lines: Sequence[Line]) -> bool:
     return False
 
 
-def _starts_with_labels(header: Line | None, column: Line) -> bool:
+def _starts_with_labels(header: Line | None, columns: Sequence[Line], printed: bool) -> bool:
     """Whether a first column that has numbers in it holds the row labels."""
+    column = columns[0]
     words = [cell for cell in column if not is_number(cell) and not means_missing(cell)]
+    ordered = len(column) > 1 and _is_ordered(column)
     if header is None:
-        doubtful = _counts_up(column) or (bool(words) and _is_ordered(column))
-    elif (
-        not header[0]
-        or (not is_number(header[0]) and all(map(is_number, header[1:])))
-        or (words and _is_ordered(column))
-    ):
-        return True
+        doubtful = _counts_up(column) or (bool(words) and ordered)
+    elif printed and not header[0] and not words and not _rises(column):
+        header, doubtful = None, True  # A title may happen to have one word for each column.
+    elif not header[0] or (words and ordered) or all(map(is_number, header[1:])):
+        return bool(words) or not is_number(header[0])
     else:
-        doubtful = _is_ordered(column) and len(column) > 1
+        coded = _NAME_OF_CODES.fullmatch(header[0].casefold()) or _counts_up(sorted(column))
+        doubtful = len(columns) > 2 and bool(ordered or coded)
     if doubtful:
         with_labels, without = ("both", "cols") if header else ("rows", "none")
         raise ValueError(
@@ -119,25 +131,36 @@ def _starts_with_labels(header: Line | None, column: Line) -> bool:
     return False
 
 
-def _refuse_long_form(header: Line | None, columns: Sequence[Line], wordy: list[int]) -> None:
+def _refuse_long_form(
+    header: Line | None, columns: Sequence[Line], wordy: list[int], ignored: int
+) -> None:
     """Ask for column names if the lines look like cells or records, and not like rows."""
     height = len(columns[0])
     repetitive = [j for j, column in enumerate(columns) if 3 * len(set(column)) <= 2 * height]
+    cornered = header is not None and not header[0]
     # A column that only numbers the lines is no sign of a two-way table.
-    counter = _counts_up(columns[0]) or any(re.search(r"\d", cell) for cell in columns[0])
-    labelled = bool(wordy) or (header is not None and not header[0] and not counter)
-    coded = len(repetitive) >= 2 and (height >= 4 * len(columns) or _cross(columns, repetitive))
+    labelled = bool(wordy) or (cornered and not _counts_up(columns[0]))
+    few = [j for j in repetitive if len(set(columns[j])) <= _MOST_CODES]
+    tall = height >= (50 if labelled else (3 if header else 4) * len(columns))
+    crossed = header is not None and not labelled and _cross(columns, repetitive)
+    coded = (len(few) >= 2 and tall and not (cornered and wordy)) or crossed
     if len(wordy) > 1:
         reason = "Several of its columns hold text."
     elif wordy and wordy[0] in repetitive:
         reason = "Its row labels repeat."
+    elif wordy and ignored < wordy[0] < len(columns) - 1:
+        reason = "It has text between columns of numbers (or needs `delimiter=CHARACTER`)."
     elif header and repetitive and len(columns) > 2 and any(map(means_count, header)):
         reason = "Its lines look like the cells of a table, one a line."
-    elif coded and (header is not None or height >= 8) and (not labelled or height >= 50):
+    elif (
+        coded
+        and (header is not None or height >= 4 * len(columns))
+        and (not labelled or height >= 50)
+    ):
         reason = "Its columns repeat a few values, as the codes of categories do."
     else:
         return
-    wide = ("both" if labelled or (header and not header[0]) else "cols") if header else None
+    wide = ("both" if labelled or cornered else "cols") if header else None
     raise _long_form(header, reason, wide or ("rows" if wordy else "none"))
 
 
@@ -155,13 +178,14 @@ def _cross(columns: Sequence[Line], chosen: list[int]) -> bool:
     chosen = [j for j in chosen if j < len(columns) - 1]
     cells = set(zip(*(columns[j] for j in chosen), strict=True))
     possible = np.prod([float(len(set(columns[j]))) for j in chosen])
-    return len(cells) == len(columns[0]) >= possible * 0.6
+    return len(chosen) > 1 and len(cells) == len(columns[0]) >= possible * 0.6
 
 
 def _is_wordy(column: Line, *, first: bool) -> bool:
     """Whether the column holds labels. Past the first, "<5" is a count that was withheld."""
-    numbers = sum(map(is_number, column))
-    words = [cell for cell in column if not is_number(cell) and not means_missing(cell)]
+    cells = set(column)
+    numbers = sum(map(is_number, cells))
+    words = [cell for cell in cells if not is_number(cell) and not means_missing(cell)]
     if first:
         return len(words) >= max(numbers, 1)
     return not numbers and not all(word[0] in "<*#" or word in "xX" for word in words)

@@ -122,7 +122,7 @@ def test_an_empty_group_does_not_stop_the_others():
 def test_an_interrupted_search_reports_its_bracket(monkeypatch):
     solve = solver.solve
 
-    def interrupted(tables):
+    def interrupted(tables, **options):
         interrupt = KeyboardInterrupt()
         interrupt.fit = dataclasses.replace(solve(tables), certified=False, upper_bound=0.75)
         raise interrupt

@@ -29,6 +29,7 @@ def test_a_dataframes_labels_come_back():
     assert fit.r.index.equals(FRAME.index)
     assert fit.s.index.equals(FRAME.columns)
     assert np.array_equal(fit.r, plain.r)
+    assert np.count_nonzero(fit.residual == 0) == 4 + 4 - 1
     pd.testing.assert_frame_equal(fit.model + fit.residual, FRAME.astype(float))
     assert solve({"a": FRAME, "b": 2 * FRAME}).model.loc["b"].equals(2 * fit.model)
 

@@ -55,6 +55,7 @@ def test_forms(read, form):
         csv(CODED),
         csv(CODED, index=True),
         csv(CODED, header=False),
+        csv(LONG.assign(Hair=CODED.Hair), index=True),
         csv(CODED.rename(columns={"Freq": "people"})),
         csv(LONG.assign(Hair=CODED.Hair)),
         csv(CODED.loc[CODED.index.repeat(CODED.Freq), ["Eye", "Hair"]]),

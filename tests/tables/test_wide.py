@@ -44,6 +44,7 @@ LABELLED = {
     "units": CSV.replace("Blond\n", "Blond\n,n,n,n,n\n"),
     "margins of empty cells": "".join(f",{line},\n" for line in CSV.split()),
     "remarks": FRAME.assign(Remarks=["checked", "", "odd", ""]).to_csv(),
+    "numbered lines": NAMED.reset_index().to_csv(),
     "labels last": FRAME.assign(Eye=EYES).to_csv(index=False),
     "exponents": FRAME.astype(float).to_csv(float_format="%.3e"),
     "totals": with_totals("Total").to_csv(),
@@ -137,6 +138,9 @@ def test_rounded_percentages_with_totals(read):
         ("Eye,1,2,3,4\n" + BODY, "labels", {"both": 592, "rows": 602}),
         ("0,1,2,3\n" + BARE, "labels", {"cols": 592, "none": 598}),
         ("Dose,No,Yes\n10,5,1\n20,3,3\n40,1,7\n", "labels", {"both": 20, "cols": 90}),
+        ("Dose,No,Yes\n5,3,4\n0,5,9\n10,1,1\n", "labels", {"both": 23, "cols": 38}),
+        ("Table of eyes\n" + BARE.replace(",", " "), "labels", {"rows": 484, "none": 592}),
+        (",a,b,%\nx,10,20,75\ny,4,6,25\n", "totals", {"drop": 40, "keep": 140}),
         (";a;b\nx;1,250;2\ny;3;4\n", "decimal", {",": 10.25, ".": 1259}),
     ],
 )
@@ -166,6 +170,7 @@ def test_ambiguous_files_name_the_option_for_each_reading(read, text, option, re
         (CSV.replace("119", "11%"), "Percentages"),
         (";a;b\nx;1,5;2.5\ny;3;4\n", "mix a decimal point"),
         (CSV + "\n" + CSV, "not a number|repeat"),
+        ("1,5 2,5\n3,5 4,5\n", "delimiter"),
         ("\n \n", "empty"),
         (bytes(range(256)) * 4, "as text"),
     ],
@@ -173,6 +178,26 @@ def test_ambiguous_files_name_the_option_for_each_reading(read, text, option, re
 def test_faults_are_named(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        (",Yes,NA\nF,1,2\nM,5,5\n", [[1, 2], [5, 5]]),
+        ("Yes,No\n10,20\n30,5\n", [[10, 20], [30, 5]]),
+        ("a,b,c\n5,3,4\n0,5,9\n10,1,1\n", [[5, 3, 4], [0, 5, 9], [10, 1, 1]]),
+        ("11.486 20.101\n3.378 14.189\n", [[11.486, 20.101], [3.378, 14.189]]),
+        ("1,2,3\n", [[1, 2, 3]]),
+    ],
+)
+def test_small_tables(read, text, counts):
+    assert read(text).to_numpy().tolist() == counts
+
+
+def test_a_tall_table_of_small_counts(read):
+    counts = np.random.default_rng(0).poisson(2, (5000, 3))
+    text = pd.DataFrame(counts, [f"word {i}" for i in range(5000)], list("abc")).to_csv()
+    assert np.array_equal(read(text), counts)
 
 
 def test_repeated_labels_stay_apart(read):
