@@ -50,8 +50,9 @@ def bracket(arrays: jax.Array, nudge: jax.Array, count: jax.Array) -> Bracket:
     shape, p = p.shape[1:], p.reshape(len(p), -1)
     p = p / p.sum(1, keepdims=True)
     # π ≥ 1 / cells, so a tensor that is under this floor at a cell has a negligible factor there.
-    floor = _NEGLIGIBLE ** len(shape) / (2 * p.shape[1])
-    nudges = nudge * np.random.default_rng(0).random(p.shape[1])
+    # It is uneven so that zero cells don't tie.
+    shares = np.random.default_rng(0).random(p.shape[1])
+    floor, nudges = _NEGLIGIBLE ** len(shape) / ((2 + shares[::-1]) * p.shape[1]), nudge * shares
     logs, volume = jnp.log(jnp.maximum(p, floor)), bases.volume(shape)
     depth = volume.bit_length()  # About three times what the stack has been seen to need.
     found = reverse_search.search(bases.Design(shape), logs, nudges, count, lanes(shape), depth)

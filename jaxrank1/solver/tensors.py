@@ -14,10 +14,10 @@ MAX_OPERATIONS = 400_000_000_000
 """The most arithmetic that one array may need."""
 
 _CERTIFIED_GAP = 1e-6
-_CLOSED_GAP = 1e-10
+_EXACT_GAP = 1e-10
 # An array whose bracket stays open is searched again with the next. The first suits nearly all,
-# the second parts near ties, and the third outweighs the rounding in a large array full of ties.
-_NUDGES = (1e-5, 1e-8, 1e-3)
+# the small ones part near ties, and the last outweighs the rounding in a large array full of ties.
+_NUDGES = (1e-5, 1e-8, 1e-7, 1e-3)
 # Lanes stand idle at the end of a chunk, so it should keep them busy for many steps.
 _CHUNK_STEPS = 256
 _MOST_ARRAYS_PER_LANE = 8
@@ -61,7 +61,8 @@ def solve_tensors(stack: checks.Stack, place: Place, advance: Advance) -> Solved
             for output, values in zip((pi, *factors), (found.pi, *found.factors), strict=True):
                 output[todo[better]] = values[better]
             upper_bound[todo] = np.clip(found.upper_bound, pi[todo], upper_bound[todo])
-            todo = todo[upper_bound[todo] > pi[todo] * (1 + _CLOSED_GAP)]
+            gap = _EXACT_GAP if nudge == _NUDGES[0] else _CERTIFIED_GAP
+            todo = todo[upper_bound[todo] > pi[todo] * (1 + gap)]
         return stop - start
 
     step = min(size * len(place.devices), max(-(-count // place.threads), 1))
