@@ -5,20 +5,29 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 SHARED_TABLES = Path(__file__).parents[2] / "shared" / "tables"
 HAIR_EYE = np.array([[68, 119, 26, 7], [20, 84, 17, 94], [15, 54, 14, 10], [5, 29, 14, 16]])
 HAIR_EYE_PI = 0.704063044137
 COUNTEREXAMPLE = np.array([[4, 4, 2], [2, 4, 5], [1, 1, 1], [1, 1, 7]])
 
 
-def shared_table(name):
+def shared_path(name):
     if not SHARED_TABLES.is_dir():
         pytest.skip("The published tables are not part of the repository.")
-    import pandas as pd
+    return SHARED_TABLES / f"{name}.csv"
 
-    return pd.read_csv(SHARED_TABLES / f"{name}.csv", index_col=0).to_numpy()
+
+def shared_table(name):
+    return pd.read_csv(shared_path(name), index_col=0).to_numpy()
+
+
+def shared_counts(name):
+    lines = pd.read_csv(shared_path(f"multiway/{name}"))
+    return lines.set_index(list(lines.columns[:-1]))["count"]
 
 
 def rational(table):

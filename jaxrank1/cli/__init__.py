@@ -3,6 +3,7 @@
 import click
 
 from jaxrank1 import __version__
+from jaxrank1.cli.bootstrap import bootstrap
 from jaxrank1.cli.fit import fit
 from jaxrank1.cli.study import study
 from jaxrank1.cli.summary import summary
@@ -15,5 +16,6 @@ def main() -> None:
 
 
 main.add_command(fit)
+main.add_command(bootstrap)
 main.add_command(study)
 main.add_command(summary)

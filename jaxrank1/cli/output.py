@@ -40,7 +40,7 @@ class Output:
         report: Callable[[], Sequence[Block]],
         fields: Callable[[], Fields],
         columns: Callable[[], Fields],
-        figure: Callable[[], Any],
+        figure: Callable[[], Any] | None = None,
     ) -> None:
         """Print and save. `fields` gives the JSON object, and `columns` the saved table."""
         if self.as_json:
@@ -54,7 +54,7 @@ class Output:
                     path.write_text(to_json(fields()) + "\n", encoding="utf-8")
                 else:
                     (_write_csv if suffix == ".csv" else _write_parquet)(path, columns())
-        if self.plot is not None:
+        if self.plot is not None and figure is not None:
             with friendly_errors(self.plot), replacing(self.plot) as path:
                 figure().savefig(path, format=self.plot.suffix[1:].lower(), dpi=150)
 

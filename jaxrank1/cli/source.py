@@ -6,10 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import click
-import numpy as np
 
-from jaxrank1.cli.errors import friendly_errors
-from jaxrank1.tables.labels import Labels
 from jaxrank1.tables.long import MISSING, SPELLINGS
 from jaxrank1.tables.numerals import DECIMALS
 from jaxrank1.tables.read import TableFile
@@ -47,9 +44,3 @@ def table_source(command: Callable[..., None]) -> Callable[..., None]:
         else:
             click.option(f"--{name}", type=click.Choice(values), help=explanation)(wrapper)
     return click.argument("path", metavar="FILE")(wrapper)
-
-
-def load(source: TableFile) -> tuple[np.ndarray, Labels | None]:
-    """Read the source, with its name in front of any error."""
-    with friendly_errors("standard input" if source.path == "-" else source.path):
-        return source.read()

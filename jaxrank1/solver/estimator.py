@@ -106,7 +106,7 @@ def fitted_tables(
 ) -> np.ndarray:
     """The part of tables (N, *shape) that the model explains."""
     parts = model.split(tables)
-    flat = [factor.reshape(len(parts), factor.shape[-1]) for factor in factors]
+    flat = [x.reshape(len(parts), size) for x, size in zip(factors, model.part_shape, strict=True)]
     fitted = fitted_part(parts, stratum_pi.ravel(), flat, model.mask)
     return model.join(np.where(parts == 0, 0, fitted))
 

@@ -16,8 +16,9 @@ import numpy as np
 from jaxrank1.inference.intervals import Request
 from jaxrank1.inference.samples import MAX_DRAWS, read_samples
 from jaxrank1.solver import checks
+from jaxrank1.solver.models import describe
 from jaxrank1.study.design import Scenario, Study
-from jaxrank1.tables.labels import split_labels
+from jaxrank1.tables.labels import Labels, split_labels
 from jaxrank1.tables.messages import quote
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
@@ -104,7 +105,7 @@ def _scenario(keys: dict[str, Any], folder: Path) -> Scenario:
         checks.one_of("dtype", keys["dtype"], ("float64", "float32"))
     reading = {key: keys.pop(key) for key in _FILE_KEYS if key in keys}
     keys |= _table(keys, reading, folder)
-    keys |= _model_and_sizes(keys)
+    keys |= _numbers_and_sizes(keys)
     scenario = Scenario(**keys)
     _check_inference(scenario, keys)
     return dataclasses.replace(scenario, confidence_level=float(scenario.confidence_level))
@@ -117,7 +118,7 @@ def _table(keys: dict[str, Any], reading: dict[str, Any], folder: Path) -> dict[
         values, labels = split_labels(table, totals=reading.get("totals"))
         if unused := sorted(reading.keys() - ({"totals"} if labels else set())):
             raise ValueError(f"{unused[0]} says how to read a file, but the table is not a file.")
-        return {"table": checks.as_array(values)}
+        return _array_and_model(checks.as_array(values), labels, keys)
     for key, value in reading.items():
         if not (isinstance(value, str) or (key == "count" and value == 1)):
             raise ValueError(f"{key} must be text in quotes, but got {value!r}.")
@@ -130,32 +131,40 @@ def _table(keys: dict[str, Any], reading: dict[str, Any], folder: Path) -> dict[
         if labels:
             texts = [labels.texts(axis) for axis in range(values.ndim)]
             checks.Stack(values, values.shape, labels=texts).check_all()
-    return {"table": values, "groups": groups, "given": given}
+    return _array_and_model(values, labels, {**keys, "groups": groups, "given": given})
 
 
-def _model_and_sizes(keys: dict[str, Any]) -> dict[str, Any]:
-    """One spelling for each, so that equal studies compare equal."""
-    table, n = keys["table"], keys.get("n")
-    options = keys.get("free"), keys.get("groups"), keys.get("given", ())
-    samples = read_samples(table, None if n is None else 1, 0, *options, None)
-    model = samples.model
-    if model.shape != table.shape:
+def _array_and_model(
+    values: np.ndarray, labels: Labels | None, keys: dict[str, Any]
+) -> dict[str, Any]:
+    """The model is settled here, while the labels can still place its axes and free cells."""
+    model = describe(
+        values.shape, keys.get("free"), keys.get("groups"), keys.get("given", ()), labels
+    )
+    if model.shape != values.shape:
         raise ValueError(
-            f"A scenario has one table, but this has shape {table.shape}. Name the model of a "
+            f"A scenario has one table, but this has shape {values.shape}. Name the model of a "
             "multi-way array with groups or given."
         )
-    listed = samples.n if n is None else n if isinstance(n, list | tuple | np.ndarray) else [n]
-    sizes = [_whole("n", size, 1, 2**53) for size in listed]
-    if not sizes or len(set(sizes)) < len(sizes):
-        raise ValueError(f"n must list one or more sample sizes, each once, but got {n!r}.")
     plain = model.groups == ((0,), (1,)) and not model.given
     return {
-        "table": table.astype(float).tolist(),
-        "n": sizes,
+        "table": values,
         "free": None if model.mask is None else model.mask.tolist(),
         "groups": None if plain else list(map(list, model.groups)),
         "given": list(model.given),
     }
+
+
+def _numbers_and_sizes(keys: dict[str, Any]) -> dict[str, Any]:
+    """One spelling for each, so that equal studies compare equal."""
+    table, n = keys["table"], keys.get("n")
+    options = keys.get("free"), keys.get("groups"), keys.get("given", ())
+    samples = read_samples(table, None if n is None else 1, 0, *options, None)
+    listed = samples.n if n is None else n if isinstance(n, list | tuple | np.ndarray) else [n]
+    sizes = [_whole("n", size, 1, 2**53) for size in listed]
+    if not sizes or len(set(sizes)) < len(sizes):
+        raise ValueError(f"n must list one or more sample sizes, each once, but got {n!r}.")
+    return {"table": table.astype(float).tolist(), "n": sizes}
 
 
 def _check_inference(scenario: Scenario, keys: dict[str, Any]) -> None:

@@ -23,6 +23,10 @@ def read_model(
         return *file.read(), groups, given
     if not all(isinstance(name, str) for name in named):
         raise ValueError("groups and given must hold only names of columns, or only numbers.")
+    if file.by is not None:
+        raise ValueError(
+            f"With groups or given, use `given={file.by!r}` and not by. Each stratum gets its own pi."
+        )
     sides = [[name] for name in (file.rows, file.cols) if name is not None]
     if len(sides) != (0 if named_groups else 2):
         raise ValueError(

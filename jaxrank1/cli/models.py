@@ -1,0 +1,97 @@
+"""The options that say which model to fit and how, for every command that solves."""
+
+import csv
+import dataclasses
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from jaxrank1.cli.errors import friendly_errors, note
+from jaxrank1.tables.labels import Labelled
+from jaxrank1.tables.messages import listing
+from jaxrank1.tables.named_axes import read_model
+from jaxrank1.tables.read import TableFile
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    """A file's tables, and the options that the user gave for the Python call."""
+
+    table: Labelled
+    options: dict[str, Any]
+    empty_groups: np.ndarray
+    """Marks the groups of --by in which nothing was counted."""
+
+    @property
+    def multiway(self) -> bool:
+        return "groups" in self.options or "given" in self.options
+
+
+def model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Read the file, and hand the command a `problem` in place of `source` and its own options.
+
+    Put it below `table_source` and `output_options`.
+    """
+
+    @click.option(
+        "--free",
+        metavar="diagonal|FILE",
+        help="Cells to fit exactly: the diagonal, or those that are 1 in a table of 0 and 1.",
+    )
+    @click.option(
+        "--groups",
+        metavar="COLUMN[,...]",
+        multiple=True,
+        help="Columns that form one group. Repeat it for each group that is to be independent.",
+    )
+    @click.option("--given", metavar="COLUMN[,...]", multiple=True, help="Columns to condition on.")
+    @click.option(
+        "--method",
+        type=click.Choice(["auto", "exact", "branch", "local", "levin"]),
+        help="auto, the default, proves the optimum wherever it can.",
+    )
+    @click.option("--dtype", type=click.Choice(["float64", "float32"]), help="The precision.")
+    @functools.wraps(command)
+    def wrapper(source: TableFile, output: Any, **options: Any) -> None:
+        command(problem=_load(source, **options), output=output)
+
+    return wrapper
+
+
+def _load(
+    source: TableFile,
+    free: str | None,
+    groups: tuple[str, ...],
+    given: tuple[str, ...],
+    **options: Any,
+) -> Problem:
+    if len(groups) == 1:
+        raise ValueError("Give --groups once for each group, as in --groups Hair,Eye --groups Sex.")
+    numbered = Path(source.path).suffix.lower() == ".npy"
+    axes = [_axes(text, numbered) for text in groups] or None
+    strata = [axis for text in given for axis in _axes(text, numbered)]
+    with friendly_errors("standard input" if source.path == "-" else source.path):
+        values, labels, options["groups"], strata = read_model(source, axes, strata)
+    options["given"] = strata or None
+    if free not in (None, "diagonal"):
+        with friendly_errors(f"--free {free}"):
+            options["free"] = Labelled(*TableFile(free, totals="keep").read())
+    else:
+        options["free"] = free
+    empty = np.zeros(len(values), bool)
+    if source.by is not None and labels is not None and values.any():
+        empty = ~values.any((1, 2))
+        if names := np.compress(empty, labels.texts(0)).tolist():
+            note(f"Groups with nothing counted have no pi: {listing(names)}.")
+    given_options = {name: value for name, value in options.items() if value is not None}
+    return Problem(Labelled(values, labels), given_options, empty)
+
+
+def _axes(text: str, numbered: bool) -> list[Any]:
+    """Names between commas, quoted as in a CSV file; or for a .npy file, numbers of axes."""
+    names = next(csv.reader([text], skipinitialspace=True), [])
+    return [int(x) if numbered and x.removeprefix("-").isdecimal() else x for x in names]
