@@ -42,6 +42,8 @@ class Goal(NamedTuple):
     """They must also beat this."""
     quota: ArrayLike
     """A table is given up after so many boxes."""
+    enough: jax.Array
+    """It is also given up once its incumbent passes this, (N,)."""
 
     def target(self, pi: jax.Array) -> jax.Array:
         return jnp.maximum(pi * (1 + self.gap), self.level)
@@ -73,9 +75,9 @@ class Frontier(NamedTuple):
 
 
 def start(
-    p: jax.Array, pi: jax.Array, S: jax.Array, count: jax.Array, *, lanes: int, depth: int
+    p: jax.Array, pi: jax.Array, S: jax.Array, wanted: jax.Array, *, lanes: int, depth: int
 ) -> Frontier:
-    """A search of the first `count` tables, with room for `depth` waiting boxes for each lane."""
+    """A search of the `wanted` tables, with room for `depth` waiting boxes for each lane."""
     size, rows, cols = p.shape
     roots = relaxation.whole(jnp.moveaxis(p, 0, -1))
     idle = Lanes(
@@ -84,10 +86,12 @@ def start(
         jnp.zeros(lanes, jnp.int32),
         jnp.zeros(lanes, bool),
     )
-    room = (0, lanes * depth)
-    owners = jnp.arange(size, dtype=jnp.int32)
-    stack = Stack(jnp.pad(_pack(roots), (room, (0, 0))), jnp.pad(owners, room), count)
-    return Frontier(Standing(pi, S, jnp.zeros_like(pi), jnp.zeros_like(owners)), idle, stack)
+    table = jnp.arange(size, dtype=jnp.int32)
+    slots = size + lanes * depth
+    rows_of_stack = jnp.zeros((slots, _pack(roots).shape[1]), p.dtype)
+    empty = Stack(rows_of_stack, jnp.zeros(slots, jnp.int32), jnp.int32(0))
+    standing = Standing(pi, S, jnp.where(wanted, 0, jnp.ones_like(pi)), jnp.zeros_like(table))
+    return Frontier(standing, idle, _push(empty, roots, table, wanted))
 
 
 def advance(
@@ -128,7 +132,7 @@ def _step(tables: jax.Array, frontier: Frontier, goal: Goal) -> Frontier:
     boxes = standing.boxes.at[table].add(busy.astype(jnp.int32))
     alive = busy & (above.bound > target)
     has_room = stack.height + _rank(alive) <= len(stack.table)
-    busy = alive & has_room & (take(boxes, table) < goal.quota)
+    busy = alive & has_room & take((boxes < goal.quota) & (pi <= goal.enough), table)
     upper = standing.upper.at[table].max(jnp.where(alive & ~busy, above.bound, 0))
     lanes = Lanes(above, flow, table, busy)
     return Frontier(Standing(pi, best, upper, boxes), lanes, _push(stack, below, table, busy))

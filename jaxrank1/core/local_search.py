@@ -2,8 +2,8 @@
 
 A move scales a subset B of the columns by the best factor there is. With each row's least ratio
 inside B and outside it, that is a table with two columns, which has a closed form. Levin's sweep
-tries all 2^J subsets. This one tries 2J: each stage in the growth of a spanning tree of tight cells,
-and then each branch of that tree. The branches give the edges of the polyhedron at the vertex.
+tries all 2^J subsets. This one tries 2J: each stage in the growth of a spanning tree of tight
+cells, and then each branch of that tree. At a vertex, the branches give the polyhedron's edges.
 """
 
 import functools

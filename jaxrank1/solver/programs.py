@@ -53,18 +53,19 @@ def programs(rows: int, cols: int, size: int, place: Place) -> Programs:
             for shape in [(size, rows, cols), (size,), (size, cols), (size * starts, cols), ()]
         )
         count = jax.ShapeDtypeStruct((), np.int32)
-        state = jax.eval_shape(start, p, pi, S, count)
+        wanted = jax.ShapeDtypeStruct((size,), bool)
+        state = jax.eval_shape(start, p, pi, S, wanted)
 
     def compile_(function: Callable[..., Any], *shapes: Any, **options: Any) -> Any:
         with place.entered():
             lowered = jax.jit(function, **options).lower(*shapes)
             return lowered.compile(_CPU_OPTIONS if place.on_cpu else None)
 
-    goal = frontier.Goal(number, number, count)  # type: ignore[arg-type]
+    goal = frontier.Goal(number, number, count, pi)  # type: ignore[arg-type]
     with ThreadPoolExecutor() as pool:
         jobs = [
             pool.submit(compile_, _climb, p, points, count, count),
-            pool.submit(compile_, start, p, pi, S, count),
+            pool.submit(compile_, start, p, pi, S, wanted),
             pool.submit(compile_, frontier.advance, p, state, goal, count, donate_argnums=1),
             pool.submit(compile_, _finish, p, S),
         ]

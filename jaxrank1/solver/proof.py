@@ -1,7 +1,7 @@
 """The branch and bound of one group of tables, and its brackets so far."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +17,8 @@ CERTIFIED_GAP = 1e-6
 _CPU_LANES = 48
 # The host looks in on the clock, and for Ctrl-C, after about this much work.
 _CELLS_AT_A_TIME = 2_000_000
-_CLIMBING_AT_A_TIME = 300_000_000
+_CLIMBING_AT_A_TIME = 100_000_000
+_OPERATIONS_PER_CELL = 24  # So much climbing takes as long as one cell of one box.
 
 
 class Proof:
@@ -55,42 +56,42 @@ class Proof:
         self._climb((self._margin * factors).astype(self.S.dtype), allowance)
 
     def polish(self, allowance: Allowance) -> None:
-        """Move the incumbents that the boxes gave to a vertex."""
+        """Climb to a vertex from each incumbent that is not yet at one."""
         if self._rough.any():
-            self._climb(np.tile(self.S, (self._programs.starts, 1)), allowance)
             self._rough[:] = False
+            self._climb(np.tile(self.S, (self._programs.starts, 1)), allowance)
 
     def branch(
-        self,
-        allowance: Allowance,
-        level: float = 0,
-        limit: Callable[[], float] = lambda: math.inf,
-        quota: float = math.inf,
+        self, allowance: Allowance, level: float = 0, limit: Callable[[], float] = lambda: math.inf
     ) -> bool:
-        """Search for solutions above `level`, and say whether that came to an end.
+        """Search a lone table for solutions above `level`, and say whether that came to an end.
 
-        It stops once it has spent `limit()` boxes, and gives a table up after `quota` of them.
+        It stops once it has spent `limit()` boxes.
         """
-        run, (_, rows, cols) = self._programs, self._tables.shape
-        number, narrow = self.pi.dtype.type, min(run.lanes, _CPU_LANES)
-        goal = frontier.Goal(number(self._gap), number(level), np.int32(min(quota, 2**31 - 1)))
-        steps = max(_CELLS_AT_A_TIME // (narrow * rows * cols), 1)
-        state = run.start(self._p, self.pi, self.S, np.int32(self._count))
-        before, boxes = allowance.spent, np.zeros(run.size, int)
-        while True:
-            state, standing, unfinished = run.advance(self._p, state, goal, np.int32(steps))
-            pi, S, upper, counts = map(np.array, standing)
-            self._rough |= self._keep(pi, S)
-            self.upper = np.minimum(self.upper, upper)
-            done, boxes = counts - boxes, counts
-            allowance.spent += max(int(done.sum()), steps * narrow if unfinished else 0)
-            if not unfinished or allowance.left <= 0 or allowance.spent - before >= limit():
-                return not unfinished
-            # Boxes creep up on a better vertex. If that holds the search up, climb there.
-            if (self._rough & (done > done.sum() / 4)).any():
-                self.polish(allowance)
-                better = state.standing._replace(pi=jnp.array(self.pi), S=jnp.array(self.S))
-                state = state._replace(standing=better)
+        before = allowance.spent
+        for _ in self._rounds(allowance, self.open, level, math.inf, self.pi + np.inf):
+            # Boxes only creep up on a better vertex.
+            self.polish(allowance)
+            if allowance.left <= 0 or allowance.spent - before >= limit():
+                return False
+        self.polish(allowance)
+        return True
+
+    def branch_all(self, allowance: Allowance, quota: float) -> None:
+        """Search every table, and give one up after `quota` boxes.
+
+        A climb costs as much for one table as for the group. So a table whose incumbent is beaten
+        waits until the others are done, and then begins again from a better vertex.
+        """
+        wanted = self.open
+        while wanted.any():
+            enough = self.pi * (1 + self._gap)
+            for _ in self._rounds(allowance, wanted, 0, quota, enough):
+                if allowance.left <= 0:
+                    break
+            wanted = (self.pi > enough)[: self._count] & (allowance.left > 0)
+            self.polish(allowance)
+            wanted &= self.open
 
     def result(self) -> list[np.ndarray]:
         """π, r, s and the bound for the tables as they were given, zeros and all."""
@@ -98,23 +99,48 @@ class Proof:
         fields = (pi, s, r, self.upper) if self._wide else (pi, r, s, self.upper)
         return [np.where(self._valid, x[: self._count].T, np.nan).T for x in fields]
 
+    def _rounds(
+        self, allowance: Allowance, wanted: np.ndarray, level: float, quota: float, enough: np.ndarray
+    ) -> Iterator[None]:
+        """A search of the `wanted` tables, that pauses now and then while boxes are left."""
+        run, (_, rows, cols) = self._programs, self._tables.shape
+        number, narrow = self.pi.dtype.type, min(run.lanes, _CPU_LANES)
+        most = np.int32(min(quota, 2**31 - 1))
+        goal = frontier.Goal(number(self._gap), number(level), most, jnp.asarray(enough))
+        steps = max(_CELLS_AT_A_TIME // (narrow * rows * cols), 1)
+        state = run.start(self._p, self.pi, self.S, np.pad(wanted, (0, run.size - self._count)))
+        boxes = np.zeros(run.size, np.int32)
+        while True:
+            state, standing, unfinished = run.advance(self._p, state, goal, np.int32(steps))
+            pi, S, upper, counts = map(np.array, standing)
+            self._rough |= pi > self.pi * (1 + 64 * np.finfo(number).eps)
+            self._keep(pi, S)
+            self.upper = np.minimum(self.upper, upper)
+            done, boxes = int((counts - boxes).sum()), counts
+            allowance.spent += max(done, steps * narrow if unfinished else 0)
+            if not unfinished:
+                return
+            yield
+            latest = state.standing._replace(pi=jnp.array(self.pi), S=jnp.array(self.S))
+            state = state._replace(standing=latest)
+
     def _climb(self, S: np.ndarray, allowance: Allowance) -> None:
         _, rows, cols = self._tables.shape
-        _, most = local_search.effort(rows, cols)
+        _, sweeps = local_search.effort(rows, cols)
         cost = len(S) * local_search.sweep_operations(rows, cols)
-        sweeps = min(max(_CLIMBING_AT_A_TIME // cost, 1), most)
-        for done in range(0, most, sweeps):
-            S, pi, converged = self._programs.climb(self._p, S, np.int32(done), np.int32(sweeps))
-            if np.all(converged) or allowance.used > 1 / 2:
+        at_a_time = min(max(_CLIMBING_AT_A_TIME // cost, 1), sweeps)
+        for done in range(0, sweeps, at_a_time):
+            found = self._programs.climb(self._p, S, np.int32(done), np.int32(at_a_time))
+            S, pi, converged = map(np.asarray, found)
+            allowance.spent += cost * at_a_time // (_OPERATIONS_PER_CELL * rows * cols)
+            if converged.all() or allowance.used > 1 / 2:
                 break
-        S, pi = np.asarray(S), np.asarray(pi)
         best = pi.argmax(0, keepdims=True) if self._programs.size == 1 else slice(None)
         self._keep(pi[best], S[best])
 
-    def _keep(self, pi: np.ndarray, S: np.ndarray) -> np.ndarray:
+    def _keep(self, pi: np.ndarray, S: np.ndarray) -> None:
         better = pi > self.pi
         self.pi, self.S = np.where(better, pi, self.pi), np.where(better[:, None], S, self.S)
-        return better
 
 
 def bracketed(pi: np.ndarray, r: np.ndarray, s: np.ndarray, upper: np.ndarray) -> Solved:

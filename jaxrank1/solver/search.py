@@ -18,13 +18,12 @@ from jaxrank1.solver.devices import Place
 from jaxrank1.solver.programs import group_size, programs
 from jaxrank1.solver.proof import CERTIFIED_GAP, Proof, bracketed
 
-WORK = 3_600_000_000
+WORK = 3_000_000_000
 """The default budget of each table, in boxes times cells."""
 
 _FIRST_TRY = 1 / 32  # The part of the budget that goes straight for a proof.
 _GROUP_FROM_TABLES = 8
 _GROUP_UP_TO_CELLS = 400
-_GROUP_STARTS = 2
 
 
 class Interrupted(KeyboardInterrupt):
@@ -129,7 +128,8 @@ class _Run:
             return
         compiled, threads = programs(*self._shape, size, self._place), self._place.threads
         boxes = self._boxes if size == 1 and not self._timed else math.inf
-        deadline, step = time.monotonic() + self._seconds, min(size, -(-len(numbers) // threads))
+        # A group's members move each other's last digits, so groups must not follow the cores.
+        deadline, step = time.monotonic() + self._seconds, min(size, -(-len(numbers) // 2))
 
         def work(start: int, stop: int) -> int:
             if start and self._stop.is_set():
@@ -152,10 +152,10 @@ class _Run:
             levels.narrow(proof, allowance, _FIRST_TRY * self._boxes)
             self._running.remove((proof, allowance))
         else:
-            for _ in range(1 if alone else _GROUP_STARTS):
+            # A group climbs from one start at a time. More pay as a fresh search gets dearer.
+            for _ in range(1 if alone else max(self._shape[1] - 9, 1)):
                 proof.explore(allowance)
-            proof.branch(allowance, quota=_FIRST_TRY * self._boxes / (1 if self._persists else 8))
-        proof.polish(allowance)
+            proof.branch_all(allowance, _FIRST_TRY * self._boxes / (1 if self._persists else 8))
 
     def _store(self, where: slice, proof: Proof) -> None:
         pi, r, s, upper = proof.result()
