@@ -72,7 +72,8 @@ def plot_study(records: Sequence[Record]) -> Figure:
             _plot_statistic(axes, own, statistic, style)
     titles = ["estimate: median and middle 95%\n(dotted: true π)", *map(_TITLES.get, shown)]
     for axes, title in zip([spread, *panels], titles, strict=True):
-        axes.set(xscale="log", xlabel="n", ylabel=title)
+        _size_axis(axes, _values(records, "n"))
+        axes.set_ylabel(title)
         axes.spines[["top", "right"]].set_visible(False)
     # The names go in afterwards, because a legend drops those that start with an underscore.
     blanks = ["scenario"] * len(lines)
@@ -81,6 +82,17 @@ def plot_study(records: Sequence[Record]) -> Figure:
         text.set(text=shorten(name), **plain_text())
     figure.suptitle(f"{_state(records)} Bars span two Monte Carlo errors each way.", size=10)
     return figure
+
+
+def _size_axis(axes: Axes, n: np.ndarray) -> None:
+    from matplotlib import ticker
+
+    axes.set(xscale="log", xlabel="n", xlim=(n.min() / 1.5, n.max() * 1.5))
+    if n.max() / n.min() < 200 and n.max() < 1e5:
+        axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+        axes.tick_params("x", labelsize=9)
 
 
 def _plot_spread(axes: Axes, own: Sequence[Record], style: dict[str, Any]) -> Any:

@@ -1,0 +1,106 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from jaxrank1.cli import main
+from jaxrank1.study.reading import read_study
+
+pytest.importorskip("clevercsv")
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HAIR = pd.read_csv(EXAMPLES / "hair_eye.csv", index_col=0)
+TOP = "seed = 1\nreplicates = 10\n"
+NAMED = TOP + '[[scenario]]\nname = "a"\n'
+SMALL = NAMED + "table = [[9, 2, 1], [3, 8, 2], [1, 4, 7]]\n"
+LONG = NAMED + 'table = "ucb_admissions.csv"\ncount = "count"\n'
+
+
+@pytest.fixture
+def write(tmp_path):
+    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "totals.csv").write_text("a,b\nx,10,20\ny,30,40\nz,40,60\n")
+
+    def write(text, encoding="utf-8"):
+        (tmp_path / "s.toml").write_bytes(text.encode(encoding))
+        return tmp_path / "s.toml"
+
+    return write
+
+
+def test_a_file_inline_numbers_and_a_frame_are_the_same_study(write):
+    text = NAMED.replace("10", "1e1") + 'table = "hair_eye.csv"\n'
+    from_file = read_study(write(text.replace("\n", "\r\n"), "utf-8-sig"))
+    assert from_file.scenarios[0].n == [592]
+    assert from_file == read_study(write(NAMED + f"table = {HAIR.values.tolist()}\nn = 592"))
+    scenario = {"name": "a", "table": HAIR, "n": np.array([592]), "replicates": 10}
+    assert from_file == read_study({"seed": 1, "scenario": [scenario]})
+
+
+def test_the_example_is_valid():
+    assert read_study(EXAMPLES / "study.toml").rows == 301_500
+
+
+@pytest.mark.parametrize(
+    "model", ['groups = ["Admit", ["Gender"]]', 'rows = "Admit"\ncols = "Gender"']
+)
+def test_a_long_file_names_its_model_by_columns(write, model):
+    [scenario] = read_study(write(f'{LONG}given = "Dept"\n{model}')).scenarios
+    lines = pd.read_csv(EXAMPLES / "ucb_admissions.csv")
+    expected = lines["count"].to_numpy().reshape(6, 2, 2).swapaxes(1, 2)
+    assert (scenario.groups, scenario.given) == ([[1], [2]], [0])
+    np.testing.assert_array_equal(scenario.table, expected)
+
+
+def test_the_readers_notes_name_their_scenario(write, tmp_path):
+    HAIR.assign(Total=HAIR.sum(axis=1)).to_csv(tmp_path / "margin.csv")
+    with pytest.warns(UserWarning, match=r"Scenario 'a': margin\.csv: .*Total"):
+        [scenario] = read_study(write(NAMED + 'table = "margin.csv"')).scenarios
+    assert scenario.table == HAIR.values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SMALL.replace("replicates", "replicas"), "no key 'replicas'. Did you mean replicates?"),
+        (SMALL + "intervall = 'basic'", "Scenario 'a': There is no key 'intervall'. Did you mean"),
+        (SMALL + "seed = 2", "seed belongs above the first"),
+        ("n = 5\n" + SMALL, "n belongs under a"),
+        (SMALL.replace("seed = 1", ""), "needs a seed"),
+        (SMALL.replace("seed = 1", "seed = true"), "seed must be a whole number"),
+        (SMALL.replace("replicates = 10", ""), "replicates is missing"),
+        (SMALL + "replicates = 5e9", "from 1 to 4,294,967,296"),
+        (SMALL + "replicates = 2e6\npart_size = 1", "past the limit of 1,000,000"),
+        (TOP, "at least one [[scenario]]"),
+        (SMALL + SMALL.removeprefix(TOP), "same name"),
+        (SMALL + "n = [10, 10]", "each once"),
+        (SMALL + "n = []", "one or more"),
+        (SMALL + "n = 2.5", "n must be a whole number"),
+        (SMALL + "n = 1e7\ndtype = 'float32'", "past the limit of 1,000,000 for exact draws"),
+        (SMALL + "n = [1,", "TOML"),
+        (SMALL + "method = 'best'", "method must be one of"),
+        (SMALL + "fixed = 'cols'", "fixed must be one of"),
+        (SMALL + "interval = true", "interval must be one of"),
+        (SMALL + "interval = 'basic'\nconfidence_level = 95", "such as 0.95"),
+        (SMALL + "confidence_level = 0.9", "no effect without interval"),
+        (SMALL + "test = 'yes'", "true or false"),
+        (SMALL + "test = true\nn_resamples = 9", "no p-value reaches 0.05"),
+        (SMALL + "sheet = 'x'", "the table is not a file"),
+        (NAMED + "table = [[1, 2], [3]]", "same length"),
+        (NAMED + "table = [[1, 2], [3, -4]]", "negative"),
+        (NAMED + "table = [[0.1, 0.2], [0.3, 0.4]]", "n = NUMBER"),
+        (NAMED + "table = [[[1, 2], [3, 4]], [[1, 2], [3, 4]]]", "with groups or given"),
+        (NAMED + "table = 'absent.csv'", "absent.csv"),
+        (NAMED + "table = 'totals.csv'", 'totals = "drop"'),
+        (LONG + "given = 'Dept'", "either with rows = NAME and cols = NAME, or with groups"),
+        (LONG + "groups = ['Admit', 'Sex']", "'Sex'"),
+    ],
+)
+def test_a_fault_is_named_before_any_work(write, out, text, message):
+    result = CliRunner().invoke(main, ["study", str(write(text)), "--out", str(out)])
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert not out.exists()
