@@ -13,6 +13,8 @@ from jaxrank1.solver import checks
 from jaxrank1.tables.labels import Labels, split_labels
 from jaxrank1.tables.messages import listing
 
+_ROUNDING = 1e-14
+
 
 @dataclasses.dataclass(frozen=True)
 class Model:
@@ -178,11 +180,14 @@ def fitted_part(
     with np.errstate(invalid="ignore"):
         cells = quotient(tables, unit)
         mass = cells.sum(axes, keepdims=True) * np.expand_dims(pi, axes)
-        if free is None:
-            return np.minimum(mass * shape * unit, tables)
-        mass -= (cells * free).sum(axes, keepdims=True)
-        shape = quotient(shape * ~free, (shape * ~free).sum(axes, keepdims=True))
-        return np.where(free, tables + 0 * mass, np.clip(mass * shape * unit, 0, tables))
+        if free is not None:
+            mass = np.maximum(mass - (cells * free).sum(axes, keepdims=True), 0)
+            shape = quotient(shape * ~free, (shape * ~free).sum(axes, keepdims=True))
+        fitted = mass * shape * unit
+        if free is not None:
+            fitted = np.where(free, tables, fitted)
+        # Tight cells take the table's own value, so that rounding leaves no residual in them.
+        return np.where(fitted < tables * (1 - _ROUNDING), fitted, tables + 0 * mass)
 
 
 def quotient(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,0 +1,51 @@
+"""Timing, memory and Markdown tables, for every experiment."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def seconds(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def medians(*functions, repeats=5):
+    """Median seconds of each function after a warm-up. They take turns, and so share any noise."""
+    for function in functions:
+        function()
+    return np.median([[seconds(function) for function in functions] for _ in range(repeats)], 0)
+
+
+def fresh_python(*arguments):
+    """The output, seconds and peak megabytes of a new Python process."""
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"Python failed on {arguments}.")
+    return output, time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def heading(*columns):
+    print("\n| " + " | ".join(columns) + " |\n| --- |" + " ---: |" * (len(columns) - 1))
+
+
+def row(*cells):
+    print(
+        "| " + " | ".join(figure(c) if isinstance(c, float) else str(c) for c in cells) + " |",
+        flush=True,
+    )
+
+
+def figure(value):
+    """Three significant digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):,.{max(2 - int(np.floor(np.log10(abs(value) or 1))), 0)}f}"
