@@ -185,8 +185,9 @@ def scaling():
         }
         for label, (setup, call, bytes_each) in calls.items():
             script = (
-                f"import numpy; from jaxrank1 import *; from experiments.measuring import medians\n"
-                f"{setup}; print(medians(lambda: {call}, repeats=3 if {count} < 1e7 or 'solve' == '{label}' else 1)[0])"
+                "import numpy; from jaxrank1 import solve, simulate\n"
+                "from experiments.measuring import medians\n"
+                f"{setup}; print(medians(lambda: {call}, repeats=3)[0])"
             )
             output, _, peak = fresh_python("-c", script)
             row(f"`{label}`, {count:,} tables", float(output), peak, count * bytes_each / 2**20)
@@ -270,7 +271,7 @@ def main():
         parser.error(f"unknown section {unknown.pop()!r}")
     device = jax.devices()[0]
     print(
-        f"jax {jax.__version__}, {jax.device_count()} x {device.device_kind}, {os.cpu_count()} cores"
+        f"jax {jax.__version__}, {jax.device_count()} x {device.device_kind}, {os.cpu_count()} CPUs"
     )
     for section in map(by_name.get, arguments.sections or by_name):
         section(arguments.plot) if section is throughput else section()

@@ -40,8 +40,8 @@ def multiway_columns(result: MultiwayFit, labels: Labels | None) -> dict[str, An
         values[name] = np.reshape(each, np.shape(each) + (1,) * len(result.description.shape))
     columns: dict[str, Any] = {}
     for axis, levels in enumerate(np.indices(shape)):
-        name, texts = labels.names[axis], labels.texts(axis)
-        title = f"axis_{axis}" if name is None or name in values else str(name)
+        own, texts = labels.names[axis], labels.texts(axis)
+        title = f"axis_{axis}" if own is None or own in values else str(own)
         columns[title] = [texts[level] for level in levels.flat]
     return columns | {name: np.broadcast_to(x, shape).ravel() for name, x in values.items()}
 

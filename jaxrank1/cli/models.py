@@ -82,7 +82,7 @@ def _load(
             options["free"] = Labelled(*TableFile(free, totals="keep").read())
     else:
         options["free"] = free
-    empty = np.zeros(len(values), bool)
+    empty: Any = np.zeros(len(values), bool)
     if source.by is not None and labels is not None and values.any():
         empty = ~values.any((1, 2))
         if names := np.compress(empty, labels.texts(0)).tolist():

@@ -1,6 +1,5 @@
 """Logarithms of ratios of factorials, in which nothing of the size of the factorials cancels."""
 
-import functools
 import math
 
 import jax
@@ -36,8 +35,10 @@ def log_quotient(a: jax.Array, b: jax.Array) -> jax.Array:
     b = lax.bitcast_convert_type(bits_b + shift, a.dtype)
     power = ((shift >> width - 32).astype(jnp.int32) >> digits - (width - 32)).astype(a.dtype)
     z = (a - b) / (a + b)
-    atanh = z * functools.reduce(lambda sum, k: sum * (z * z) + 1 / k, range(21, 0, -2), 0.0)
-    return power * math.log(2) + 2 * atanh
+    series = jnp.zeros_like(z)
+    for k in range(21, 0, -2):
+        series = series * (z * z) + 1 / k
+    return power * math.log(2) + 2 * z * series
 
 
 def _remainder(k: jax.Array) -> jax.Array:

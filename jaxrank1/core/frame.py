@@ -8,7 +8,6 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxrank1.core import layout, precision
@@ -68,7 +67,7 @@ def _transformable(algorithm: Algorithm) -> Callable[[jax.Array], Solution]:
         return jax.tree.map(lambda x: x.reshape(tables.shape[:-2] + x.shape[1:]), flat)
 
     # A caller's vmap joins the stack, and so gets the same tiles and bounded memory.
-    stacked.def_vmap(lambda _size, _batched, tables: (stacked(tables), Solution(*[True] * 4)))
+    stacked.def_vmap(lambda _size, _batched, tables: (stacked(tables), Solution._make([True] * 4)))
 
     # The flag passes through as a number, since shard_map rejects the tangent of a boolean.
     @jax.custom_jvp
@@ -128,7 +127,7 @@ def _fit_under(p: jax.Array, S: jax.Array) -> tuple[jax.Array, jax.Array, jax.Ar
     S = materialise(S / total(S)[None])
     # At a zero cell R_i S_j ≤ floor. Either S_j is negligible and goes, or R_i becomes 0.
     negligible = math.sqrt(len(p) * precision.floor(p.dtype))
-    R = materialise(_largest_factor(p.swapaxes(0, 1), jnp.where(S > negligible, S, 0)))
+    R = materialise(_largest_factor(p.swapaxes(0, 1), jnp.where(negligible < S, S, 0)))
     S = materialise(_largest_factor(p, R))
     return total(R) * total(S), R, S
 

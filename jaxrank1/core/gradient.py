@@ -17,7 +17,8 @@ def solution_tangent(tables: jax.Array, solution: Solution, tangents: jax.Array)
     pi, r, s, converged = solution
     each = jnp.vectorize(_tangent, signature="(i,j),(),(i),(j),(i,j)->(),(i),(j)")
     with jax.default_matmul_precision("highest"), jax.numpy_rank_promotion("allow"):
-        return Solution(*each(tables, pi, r, s, tangents), jnp.zeros_like(converged))
+        d_pi, d_r, d_s = each(tables, pi, r, s, tangents)
+    return Solution(d_pi, d_r, d_s, jnp.zeros_like(converged))
 
 
 def _tangent(

@@ -20,9 +20,14 @@ _CPU_CACHE_BYTES = 2**19
 _CPU_MEMORY_BYTES = 2**28
 
 
+def default_device() -> Any:
+    """The device, or the name of the platform, that `jax.default_device` set. Otherwise None."""
+    return jax.config.jax_default_device  # type: ignore[attr-defined]
+
+
 def platform() -> str:
     """The platform that JAX computes on by default."""
-    chosen = jax.config.jax_default_device or jax.default_backend()
+    chosen = default_device() or jax.default_backend()
     return chosen if isinstance(chosen, str) else chosen.platform
 
 

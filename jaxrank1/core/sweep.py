@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
@@ -61,6 +60,9 @@ def planner(rows: int, cols: int, max_moves: int | None = None) -> frame.Algorit
 def _operations(rows: int, cols: int) -> int:
     moves = 2 * (rows + cols)
     return cols * moves * 8 * rows * 2**cols
+
+
+_Triple = tuple[jax.Array, jax.Array, jax.Array]
 
 
 class _Climb(NamedTuple):
@@ -122,7 +124,7 @@ def _first_improving(Q: jax.Array, state: _Climb) -> jax.Array:
 
     # A subset joins one half from each list, which costs I steps, not I J.
     lows, highs = materialise((all_sides(0, split), all_sides(split, held)))
-    numbers = np.arange(2**held, dtype=np.int32).reshape(-1, 2**split)
+    numbers = jnp.arange(2**held, dtype=jnp.int32).reshape(-1, 2**split)
 
     def wait(high: _Side, low: _Side, subset: jax.Array) -> jax.Array:
         ahead = (subset - state.subset) & (2**cols - 1)
@@ -160,7 +162,7 @@ def _tight(slack: jax.Array) -> jax.Array:
 def _improves(high: _Side, low: _Side, R: jax.Array) -> jax.Array:
     """Whether m σ > ρ. It is false, through ∞ · 0, if B is empty or A holds every row."""
 
-    def add_row(sums: tuple[jax.Array, ...], row: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    def add_row(sums: _Triple, row: _Triple) -> _Triple:
         (m, in_A, outside_A), (high_slack, low_slack, R_i) = sums, row
         slack = lesser(high_slack, low_slack)
         A = _tight(slack)

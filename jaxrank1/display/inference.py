@@ -16,7 +16,7 @@ _QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 _INTERVAL_NOTES = {
     "calibrated": "In small samples the estimate of pi is biased low. The interval allows for it.",
     "percentile": "This interval often misses the true value. The calibrated one keeps its level.",
-    "likelihood": "This is the limit of Rudas, Clogg and Lindsay, which is meant for large samples.",
+    "likelihood": "This is the limit of Rudas, Clogg and Lindsay, meant for large samples.",
 }
 
 

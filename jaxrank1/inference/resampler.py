@@ -131,7 +131,7 @@ class Resampler:
         blocks = len(populations.p) * blocks_each
         kept = np.empty((blocks, BLOCK, *kept_shape), place.dtype)
 
-        def work(start: int, stop: int) -> float:
+        def work(start: int, stop: int) -> int:
             table, block = np.divmod(np.arange(start, stop), blocks_each)
             prepared = design.prepare(populations[table[0] : table[-1] + 1], place.dtype)
             inputs = (

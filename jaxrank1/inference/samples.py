@@ -47,8 +47,7 @@ def read_samples(
     tables, labels = split_labels(tables, totals=totals)
     array = checks.as_array(tables)
     model = describe(array.shape, free, groups, given, labels)
-    levels = labels and labels.levels[-len(model.shape) :]
-    stack = checks.Stack(array, model.shape, labels=levels)
+    stack = checks.Stack(array, model.shape, labels=labels)
     cells = stack.checked(0, len(stack)).reshape(len(stack), math.prod(model.shape))
     p = (cells / cells.sum(1, keepdims=True)).reshape(*stack.batch_shape, *model.shape)
     sizes = _counted_sizes(stack) if n is None else _stated_sizes(n)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrank1.tables.labels import MAX_CELLS
+from jaxrank1.tables.labels import MAX_CELLS, Labels
 
 _LARGEST_COPY_BYTES = 2**24
 # Totals in this range leave room for every cell that matters, even in float32.
@@ -70,8 +70,8 @@ class Stack:
     """Whether an invalid table is an error. If not, it is handed out full of NaN."""
     name: Callable[[int], str] | None = None
     """The name of the table at a position, if that is not its index in `array`."""
-    labels: Sequence[Sequence[Any]] | None = None
-    """The labels along each axis, to name a cell by."""
+    labels: Labels | None = None
+    """To name a cell by."""
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -122,12 +122,9 @@ class Stack:
         index = tuple(wrong[0].tolist())
         value = table[index]
         kind = "a NaN" if np.isnan(value) else "an infinite" if np.isinf(value) else "a negative"
-        cell = (
-            tuple(axis[k] for axis, k in zip(self.labels, index, strict=True))
-            if self.labels
-            else index
-        )
+        labels = self.labels or Labels.numbered(self.shape)
+        cell = [labels.texts(axis)[k] for axis, k in enumerate(index, -len(index))]
         return (
-            f"{name} has {kind} cell at ({', '.join(map(str, cell))}): {value:g}. "
+            f"{name} has {kind} cell at ({', '.join(cell)}): {value:g}. "
             "Cells must be finite and 0 or more."
         )

@@ -11,6 +11,8 @@ import jax
 import numpy as np
 from numpy.typing import DTypeLike
 
+from jaxrank1.core import layout
+
 # Host threads already keep each core on a chunk of its own; splitting kernels further only costs.
 _CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 _compiling = threading.Lock()
@@ -46,7 +48,7 @@ class Place(NamedTuple):
 
 def choose_place(dtype: DTypeLike | None, needs_float64: bool = False) -> Place:
     """Every local device of the default kind, or the one that `jax.default_device` names."""
-    default = jax.config.jax_default_device
+    default = layout.default_device()
     named = default is not None and not isinstance(default, str)
     devices = [default] if named else jax.local_devices(backend=default)
     on_tpu = devices[0].platform == "tpu"

@@ -68,7 +68,7 @@ class Estimator:
         mass = parts.sum(tuple(range(1, parts.ndim))).reshape(len(tables), self.model.strata)
         stack = checks.Stack(parts, self.part_shape, raises=False)
 
-        def advance_parts(count: int) -> None:
+        def advance_parts(count: float) -> None:
             advance(count / self.model.strata)
 
         if self.route:

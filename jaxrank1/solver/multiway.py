@@ -102,8 +102,7 @@ def solve_multiway(
     if groups is None and np.size(given) == 0:
         groups = range(array.ndim)
     model = describe(array.shape, free, groups, given, labels)
-    levels = labels and labels.levels[-len(model.shape) :]
-    stack = checks.Stack(array, model.shape, invalid == "raise", labels=levels)
+    stack = checks.Stack(array, model.shape, invalid == "raise", labels=labels)
     estimator = Estimator.choose(model, method, dtype, len(stack))
     stack.check_all()
     step = max(_CHUNK_CELLS // math.prod(model.shape), 1)

@@ -63,9 +63,7 @@ def solve(
         if isinstance(tables, list):
             return _solve_unequal(tables, run, free, invalid == "raise", place)
     array = checks.kept(checks.as_array(tables))
-    stack = checks.Stack(
-        array, array.shape[-2:], invalid == "raise", labels=labels and labels.levels[-2:]
-    )
+    stack = checks.Stack(array, array.shape[-2:], invalid == "raise", labels=labels)
 
     mask = free_mask(free, stack.shape, labels)
 

@@ -128,9 +128,7 @@ def _table(keys: dict[str, Any], reading: dict[str, Any], folder: Path) -> dict[
     with about(str(table)):
         file = TableFile(path, **reading)
         values, labels, groups, given = read_model(file, keys.get("groups"), keys.get("given", ()))
-        if labels:
-            texts = [labels.texts(axis) for axis in range(values.ndim)]
-            checks.Stack(values, values.shape, labels=texts).check_all()
+        checks.Stack(values, values.shape, labels=labels).check_all()
     return _array_and_model(values, labels, {**keys, "groups": groups, "given": given})
 
 

@@ -25,7 +25,7 @@ def read_model(
         raise ValueError("groups and given must hold only names of columns, or only numbers.")
     if file.by is not None:
         raise ValueError(
-            f"With groups or given, use `given={file.by!r}` and not by. Each stratum gets its own pi."
+            f"With groups or given, use `given={file.by!r}` instead of by: each level gets its pi."
         )
     sides = [[name] for name in (file.rows, file.cols) if name is not None]
     if len(sides) != (0 if named_groups else 2):
