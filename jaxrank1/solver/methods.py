@@ -1,6 +1,5 @@
 """Which algorithm serves a method, for a shape."""
 
-import math
 import numbers
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -52,7 +51,9 @@ class Route(NamedTuple):
                 stack, place, advance, batch=self.batch, time_limit=time_limit, progress=progress
             )
         exact = frame.plan(enumeration.planner, stack.shape)
-        solved, stalled = search.attempt(stack, place, advance, self.batch, _EXACT_GAP)
+        # A search has stalled once it has cost about ten times as much as enumeration would.
+        work = exact.operations / 4
+        solved, stalled = search.attempt(stack, place, advance, self.batch, _EXACT_GAP, work)
         if len(stalled):
             tables = np.concatenate([stack.checked(k, k + 1) for k in stalled])
             again = solve_batch(
@@ -105,6 +106,7 @@ def _search_is_quicker(rows: int, cols: int, count: int) -> bool:
     if cols <= 2:
         return False
     operations = enumeration.planner(rows, cols).operations
-    enumerating = 1.5 + 5e-6 * level_size(rows, cols) + count * 2e-10 * operations
-    searching = 4 + count * 1e-8 * rows * cols * (40 + math.pow(1.85, cols))
+    enumerating = 1.3 + 3e-6 * level_size(rows, cols) + 1.2e-10 * operations * max(count, 2)
+    # Real tables near the crossover take a few hundred boxes.
+    searching = 4 + 2.4e-6 * rows * cols * count
     return searching < enumerating

@@ -100,7 +100,12 @@ class Proof:
         return [np.where(self._valid, x[: self._count].T, np.nan).T for x in fields]
 
     def _rounds(
-        self, allowance: Allowance, wanted: np.ndarray, level: float, quota: float, enough: np.ndarray
+        self,
+        allowance: Allowance,
+        wanted: np.ndarray,
+        level: float,
+        quota: float,
+        enough: np.ndarray,
     ) -> Iterator[None]:
         """A search of the `wanted` tables, that pauses now and then while boxes are left."""
         run, (_, rows, cols) = self._programs, self._tables.shape

@@ -22,8 +22,7 @@ WORK = 3_000_000_000
 """The default budget of each table, in boxes times cells."""
 
 _FIRST_TRY = 1 / 32  # The part of the budget that goes straight for a proof.
-_GROUP_FROM_TABLES = 8
-_GROUP_UP_TO_CELLS = 400
+_GROUP_UP_TO_CELLS = 5000
 
 
 class Interrupted(KeyboardInterrupt):
@@ -71,10 +70,10 @@ def search(
 
 
 def attempt(
-    stack: checks.Stack, place: Place, advance: Advance, batch: int, gap: float
+    stack: checks.Stack, place: Place, advance: Advance, batch: int, gap: float, work: float
 ) -> tuple[Solved, np.ndarray]:
-    """A short search for a narrower gap. Also returns the numbers of the tables that resist it."""
-    run = _Run(stack, place, gap, WORK, None, persists=False)
+    """Go straight for `gap`. Also returns the numbers of the tables that need more than `work`."""
+    run = _Run(stack, place, gap, work, None, persists=False)
     run.supervise(lambda: run.visit(np.arange(len(stack)), run.group_size(batch), advance), False)
     return run.solved, np.flatnonzero(run.open)
 
@@ -99,13 +98,15 @@ class _Run:
         self._stack, self._place, self._gap = stack, place.first_device(), gap
         self._shape, self._persists = (max(stack.shape), min(stack.shape)), persists
         self._boxes = work / max(math.prod(stack.shape), 200)  # A box is never free.
+        self._group_starts = max(min(stack.shape) - 9, 1)  # More pay as a restart gets dearer.
         self._seconds = math.inf if time_limit is None else time_limit
         self._timed, self._stop = time_limit is not None, threading.Event()
         self._running: list[tuple[Proof, Allowance]] = []
 
     def group_size(self, batch: int) -> int:
-        many = max(batch, len(self._stack)) >= _GROUP_FROM_TABLES
-        small = math.prod(self._shape) <= _GROUP_UP_TO_CELLS
+        """A group shares a frontier. Its climbs cost the same however few its tables are."""
+        many = max(batch, len(self._stack)) >= 8 * self._group_starts
+        small = math.prod(self._shape) <= _GROUP_UP_TO_CELLS and self._shape[1] <= 20
         return group_size(*self._shape, self._place) if many and small else 1
 
     def supervise(self, work: Callable[[], None], progress: bool | None) -> None:
@@ -152,10 +153,9 @@ class _Run:
             levels.narrow(proof, allowance, _FIRST_TRY * self._boxes)
             self._running.remove((proof, allowance))
         else:
-            # A group climbs from one start at a time. More pay as a fresh search gets dearer.
-            for _ in range(1 if alone else max(self._shape[1] - 9, 1)):
+            for _ in range(1 if alone else self._group_starts):
                 proof.explore(allowance)
-            proof.branch_all(allowance, _FIRST_TRY * self._boxes / (1 if self._persists else 8))
+            proof.branch_all(allowance, self._boxes * (_FIRST_TRY if self._persists else 1))
 
     def _store(self, where: slice, proof: Proof) -> None:
         pi, r, s, upper = proof.result()
