@@ -30,12 +30,15 @@ class Algorithm(NamedTuple):
     """Roughly the arithmetic for each table. It sets the size of a chunk."""
     lanes: int = 1
     """Vector lanes that each table fills, if the kernel follows several starts at once."""
+    queued: int = 1
+    """How many usual tiles to take at once, if the kernel queues its own work."""
     finish: Finish | None = None
     """Maps the true cells and S to π, R and S, for a model other than plain independence."""
 
     def tile(self, dtype: DTypeLike) -> int:
         """How many tables the kernel takes at once on the default platform."""
-        return layout.tile_size(self.words * jnp.dtype(dtype).itemsize, self.lanes)
+        table_bytes = self.words * jnp.dtype(dtype).itemsize
+        return self.queued * layout.tile_size(self.queued * table_bytes, self.lanes)
 
 
 Planner = Callable[[int, int], Algorithm]

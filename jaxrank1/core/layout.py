@@ -66,6 +66,11 @@ def take(rows: jax.Array, index: ArrayLike) -> jax.Array:
     return rows.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def take_lanes(x: jax.Array, index: jax.Array) -> jax.Array:
+    """`x[..., index]`, for indices known to be in range."""
+    return x.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def store(rows: jax.Array, column: jax.Array, values: jax.Array) -> jax.Array:
     """Set one column in each of the rows. A column past the end sets nothing."""
     count, width = rows.shape

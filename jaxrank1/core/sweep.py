@@ -1,7 +1,7 @@
 """Levin's sweep over subsets of the columns: a local search, from one start for each column.
 
 All subsets are scored at once, and the first that improves, in cyclic order from the current one,
-makes the move. That is the paper's path.
+makes the move. That is the paper's path. A start that ends hands its lane to the next one.
 """
 
 import functools
@@ -13,8 +13,16 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core import frame, precision, two_columns
-from jaxrank1.core.layout import accumulate, first_largest, least, lesser, materialise, total
+from jaxrank1.core import frame, layout, precision, two_columns, work_queue
+from jaxrank1.core.layout import (
+    accumulate,
+    first_largest,
+    least,
+    lesser,
+    materialise,
+    take_lanes,
+    total,
+)
 from jaxrank1.core.solution import Solution
 
 MAX_OPERATIONS = 1_000_000_000_000
@@ -52,9 +60,7 @@ def planner(rows: int, cols: int, max_moves: int | None = None) -> frame.Algorit
     kernel = functools.partial(
         _sweep, max_moves=10 * rows * cols if max_moves is None else max_moves
     )
-    subsets = 2 ** min(cols, _BLOCK_COLUMNS)
-    words = cols * (subsets + rows * (2 * cols + 2 * math.isqrt(subsets)))
-    return frame.Algorithm(kernel, words, _operations(rows, cols), lanes=cols)
+    return frame.Algorithm(kernel, 3 * rows * cols, _operations(rows, cols), queued=4)
 
 
 def _operations(rows: int, cols: int) -> int:
@@ -66,10 +72,11 @@ _Triple = tuple[jax.Array, jax.Array, jax.Array]
 
 
 class _Climb(NamedTuple):
-    """The state of each start of each table, along the last axis."""
+    """The state of one start of one table in each lane, along the last axis."""
 
     R: jax.Array
     S: jax.Array
+    """The columns' factor before the latest move, and so the final one once there is none."""
     subset: jax.Array
     """Bit j says whether column j is in B. It is 0 once no subset improves."""
     moves: jax.Array
@@ -88,27 +95,36 @@ class _Side(NamedTuple):
 
 def _sweep(p: jax.Array, max_moves: int) -> tuple[jax.Array, jax.Array]:
     rows, cols, tile = p.shape
-    # Step [0]. Each start of each table gets a lane of its own.
-    R = jax.vmap(lambda column: column / total(column)[None], 1, 1)(p).reshape(rows, -1)
-    p, R = materialise((jnp.tile(p, (1, 1, cols)), R))
+    # Step [0]. Each start of each table is a job.
+    starts = jax.vmap(lambda column: column / total(column)[None], 1, 1)(p).reshape(rows, -1)
+    starts = materialise(starts)
 
-    def unfinished(state: _Climb) -> jax.Array:
-        return (state.subset.max() > 0) & (state.moves <= max_moves)
+    def begin(job: jax.Array) -> tuple[jax.Array, _Climb]:
+        R = take_lanes(starts, job)
+        none = jnp.zeros_like(R[0], jnp.int32)
+        return take_lanes(p, job % tile), _Climb(R, jnp.zeros_like(R[:cols]), none + 1, none)
 
-    def advance(state: _Climb) -> _Climb:
+    def advance(p: jax.Array, state: _Climb) -> _Climb:
+        state = state._replace(S=materialise(least(p / state.R[:, None])))  # Step [5].
         Q = materialise(p / (state.R[:, None] * state.S[None]))
         subset = materialise(_first_improving(Q, state))
-        moved = _move(Q, state, subset)
-        R = materialise(jnp.where(((subset > 0) & (state.moves < max_moves))[None], moved, state.R))
-        return _Climb(R, least(p / R[:, None]), subset, state.moves + 1)
+        moving = (subset > 0) & (state.moves < max_moves)
+        R = jnp.where(moving[None], _move(Q, state, subset), state.R)
+        return _Climb(R, state.S, subset, state.moves + 1)
 
-    first = jnp.ones_like(R[0], jnp.int32)
-    end = lax.while_loop(unfinished, advance, _Climb(R, least(p / R[:, None]), first, jnp.int32(0)))
-    S = end.S.reshape(cols, cols, tile)
+    def outcome(state: _Climb) -> tuple[jax.Array, jax.Array]:
+        stopped = state.subset == 0
+        return stopped | (state.moves > max_moves), jnp.vstack([state.S, stopped.astype(p.dtype)])
+
+    subsets = 2 ** min(cols, _BLOCK_COLUMNS)
+    lane_bytes = p.dtype.itemsize * (subsets + 2 * rows * (cols + math.isqrt(subsets)))
+    # There are several jobs for each lane, unless there are few in all.
+    lanes = min(2 * layout.tile_size(2 * lane_bytes, 1), max(cols * tile // 8, 96), cols * tile)
+    burst = max(2, (rows + cols) // 4)
+    ends = materialise(work_queue.drain(begin, advance, outcome, cols * tile, lanes, burst))
+    S, stopped = ends[:cols].reshape(cols, cols, tile), ends[cols].reshape(cols, tile)
     best = materialise(first_largest(total(S)))
-    return jnp.take_along_axis(S, best[None, None], 1)[:, 0], (
-        end.subset.reshape(cols, tile) == 0
-    ).all(0)
+    return jnp.take_along_axis(S, best[None, None], 1)[:, 0], least(stopped) > 0
 
 
 def _first_improving(Q: jax.Array, state: _Climb) -> jax.Array:

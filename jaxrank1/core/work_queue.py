@@ -1,0 +1,62 @@
+"""Jobs of unequal length on a fixed number of vector lanes, so that none waits for the slowest."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxrank1.core.layout import materialise
+
+Inputs = TypeVar("Inputs")
+State = TypeVar("State")
+
+
+class _Lanes(NamedTuple):
+    job: jax.Array
+    """The job in each lane. A number past the last means that the lane is idle."""
+    fresh: jax.Array
+    handed_out: jax.Array
+    state: Any
+    results: jax.Array
+
+
+def drain(
+    begin: Callable[[jax.Array], tuple[Inputs, State]],
+    step: Callable[[Inputs, State], State],
+    outcome: Callable[[State], tuple[jax.Array, jax.Array]],
+    jobs: int,
+    lanes: int,
+    burst: int,
+) -> jax.Array:
+    """The results (K, jobs) of all jobs. Every array has its lanes on the last axis.
+
+    `begin` gives the inputs and first state of the jobs with these numbers. After each `burst` of
+    steps, `outcome` says which are done and gives results (K, lanes), and finished lanes take
+    the next jobs. A step must leave a finished job's results as they are.
+    """
+
+    def run_burst(now: _Lanes) -> _Lanes:
+        inputs, first = begin(jnp.minimum(now.job, jobs - 1))
+        state = jax.tree.map(
+            lambda new, old: jnp.where(jnp.broadcast_to(now.fresh, old.shape), new, old),
+            first,
+            now.state,
+        )
+        inputs = materialise(inputs)
+        state = lax.fori_loop(0, burst, lambda _, state: step(inputs, state), state)
+        done, result = outcome(state)
+        results = now.results.at[now.job].set(result.T, mode="drop", wrap_negative_indices=False)
+        rank = materialise(jnp.cumsum(done, dtype=jnp.int32))
+        job = jnp.where(done, now.handed_out + rank - 1, now.job)
+        return _Lanes(job, done, now.handed_out + rank[-1], state, results)
+
+    numbers = jnp.arange(lanes, dtype=jnp.int32)
+    state = begin(numbers)[1]
+    result = outcome(state)[1]
+    # Made from the data, so that under shard_map the loop's state varies by device from the start.
+    zero = jnp.zeros_like(result, jnp.int32, shape=())
+    blank = jnp.zeros_like(result, shape=(jobs, len(result)))
+    start = _Lanes(numbers + zero, numbers + zero < 0, lanes + zero, state, blank)
+    return lax.while_loop(lambda now: now.job.min() < jobs, run_burst, start).results.T
