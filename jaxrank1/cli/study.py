@@ -1,5 +1,6 @@
 """`jaxrank1 study`."""
 
+import errno
 import shlex
 from typing import Any
 
@@ -8,8 +9,12 @@ import click
 from jaxrank1.cli.errors import friendly_errors, note
 from jaxrank1.display.blocks import printable
 
+_STOPPED = "Stopped. The finished parts are kept, and the same command carries on from them."
+
 
 def _numbers(text: str) -> list[int]:
+    if not all(number.strip().isdecimal() for number in text.split(",")):
+        raise ValueError("it must be whole numbers with commas between them.")
     return [int(number) for number in text.split(",")]
 
 
@@ -44,13 +49,13 @@ def study(path: str, out: str, **options: Any) -> None:
 
     try:
         run = run_study(path, out, **options)
-    except (KeyboardInterrupt, OSError) as error:
-        if isinstance(error, FileNotFoundError | IsADirectoryError | PermissionError):
-            raise
-        note("Stopped. The finished parts are kept, and the same command carries on from them.")
-        if isinstance(error, OSError):
-            raise
+    except KeyboardInterrupt:
+        note(_STOPPED)
         raise SystemExit(130) from None
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            note(_STOPPED)
+        raise
     if run.process_id == 0:
         click.echo(f"The study is finished: {run.rows:,} rows, {run.computed:,} from this run.")
         click.echo(printable(f"For the results, run: jaxrank1 summary {shlex.quote(out)}"))

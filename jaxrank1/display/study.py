@@ -70,7 +70,7 @@ def plot_study(records: Sequence[Record]) -> Figure:
         lines.append(_plot_spread(spread, own, style))
         for axes, statistic in zip(panels, shown, strict=True):
             _plot_statistic(axes, own, statistic, style)
-    titles = ["estimate: median and middle 95%\n(dotted: true π)", *map(_TITLES.get, shown)]
+    titles = ["estimate: median and middle 95%\n(dotted: true π)", *(_TITLES[x] for x in shown)]
     for axes, title in zip([spread, *panels], titles, strict=True):
         _size_axis(axes, _values(records, "n"))
         axes.set_ylabel(title)

@@ -36,14 +36,14 @@ def claimed(folder: Path, study: Study) -> Iterator[list[Part]]:
     # A folder that is refused must not even get the lock's file.
     manifest = _stored_manifest(folder, study) or _first_manifest(study)
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with _locked(folder) as alone:
         # Another run may have come and gone since the first look.
         manifest = _stored_manifest(folder, study) or manifest
         missing, damaged = _survey(folder, manifest)
         for part, error in damaged.items():
             note(f"{error}, so it is computed again.")
-            (folder / part.name).unlink()
-        for leftover in folder.glob(TEMPORARY):
+            (folder / part.name).unlink(missing_ok=True)
+        for leftover in folder.glob(TEMPORARY) if alone else ():
             leftover.unlink(missing_ok=True)
         if missing:
             _with_this_software(manifest).write(folder)
@@ -81,19 +81,21 @@ def _first_manifest(study: Study) -> Manifest:
 
 
 @contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system drops this lock when its process dies. The file stays, and means nothing."""
+def _locked(folder: Path) -> Iterator[bool]:
+    """Says whether it got a lock, which the system drops when this process dies."""
     with open(folder / LOCK, "ab") as file:
         try:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            locked = True
         except BlockingIOError:
             raise ValueError(f"Another run is working in {folder}. Let it end first.") from None
         except (ImportError, OSError):
             # Two runs would write the same rows under the same names, which harms nothing.
             note(f"{folder} can't be locked, so a second run there would repeat this one's work.")
-        yield
+            locked = False
+        yield locked
 
 
 def _survey(folder: Path, manifest: Manifest) -> tuple[list[Part], dict[Part, DamagedPart]]:

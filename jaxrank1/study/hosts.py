@@ -6,7 +6,9 @@ import itertools
 import json
 import os
 import re
+import signal
 import socket
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -35,7 +37,8 @@ class Cluster:
     def join(self) -> "Team":
         """Connect, unless this process already has. JAX disconnects when it exits."""
         if not jax.distributed.is_initialized():
-            self._completed()._initialize()
+            with _killable():
+                self._completed()._initialize()
         # Each process waits for all the others' devices, so none may leave before this.
         jax.local_devices()
         state = distributed.global_state
@@ -76,6 +79,16 @@ class Cluster:
             coordinator_bind_address=address,
             cluster_detection_method="deactivate",
         )
+
+
+@contextlib.contextmanager
+def _killable() -> Iterator[None]:
+    """Let Ctrl-C end the process, since Python can't hear it while JAX waits for the others."""
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+            stack.callback(signal.signal, signal.SIGINT, before)
+        yield
 
 
 def _check_can_listen(host: str, port: int) -> None:

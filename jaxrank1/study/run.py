@@ -61,7 +61,10 @@ def run_study(
         coordinator_address, num_processes, process_id, local_device_ids, heartbeat_timeout_seconds
     )
     if not distributed and cluster != Cluster():
-        raise ValueError("The settings of a cluster have no effect without `distributed=True`.")
+        raise ValueError(
+            "The settings of a cluster have no effect without --distributed, or in Python "
+            "distributed=True."
+        )
     design, folder = read_study(study), Path(out).expanduser()
     team = cluster.join() if distributed else Team()
     with team.failing_together(), contextlib.ExitStack() as claim:

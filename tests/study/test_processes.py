@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +42,13 @@ found["simulate"] = jaxrank1.simulate(tables[0], [20, 300], 70_001, seed=1).pi
 found["bootstrap"] = jaxrank1.bootstrap(tables[:3], n_resamples=99, seed=1).confidence_interval
 found["test"] = jaxrank1.independence_test(tables[:3], n_resamples=99, seed=1).null_distribution
 """
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_cpu_device():
+    """Rows are identical only on one kind of hardware, and the other processes use the CPU."""
+    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -243,7 +243,10 @@ def test_a_second_start_is_harmless_where_there_are_no_locks(out, whole, monkeyp
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
     start_again_in_mid_run(monkeypatch, lambda: run_study(study(), out))
+    out.mkdir()
+    (in_use := out / ".jaxrank1-0a1b.tmp").touch()
     with pytest.warns(folder.StudyNote, match="can't be locked") as notes:
         run_study(study(), out)
     assert len(notes) == 2
+    assert in_use.exists()
     assert_frame_equal(pd.read_parquet(out), whole, check_exact=True)
