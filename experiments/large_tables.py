@@ -124,9 +124,9 @@ def agreement(_, options):
             f"{shape}: {fit.certified.sum()} of {len(best)} certified, largest error "
             f"{np.abs(fit.pi / best - 1).max():.0e}, bounds below {(fit.upper_bound < best).sum()}"
         )
-        for work in (1, 1e5):
-            cut = search(Stack(tables[::8], shape), choose_place(None), work=work)
-            below = (cut.upper_bound < best[::8]).sum()
+        for work in (1, 3e5):
+            cut = search(Stack(tables[::16], shape), choose_place(None), work=work)
+            below = (cut.upper_bound < best[::16]).sum()
             print(f"  work {work:g}: {(~cut.certified).sum()} brackets, bounds below {below}")
 
 

@@ -14,17 +14,18 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core import frame, layout, two_columns
+from jaxrank1.core import frame, layout, precision, two_columns
 from jaxrank1.core.layout import first_largest, least, lesser, materialise, most, total
 from jaxrank1.core.solution import Solution
 
 MAX_CELLS = 1_000_000
 """The largest table that is taken."""
 
-_MOST_STARTS = 192
+# Numbers of starts, each with the fewest sweeps that make so many worth having.
+_EFFORTS = ((192, 16), (96, 16), (48, 16), (16, 16), (8, 3), (1, 0))
 _MOST_SWEEPS = 64
 _PATIENCE = 3  # Ties allow many trees, so one idle sweep proves little.
-_OPERATIONS = 8_000_000_000  # What one table may cost, unless its first few sweeps cost more.
+_OPERATIONS = 8_000_000_000  # What one table may cost, unless one sweep costs more.
 _SPREAD = 2.5  # The standard deviation of log S among the starts.
 
 
@@ -45,7 +46,7 @@ def planner(rows: int, cols: int) -> frame.Algorithm:
     check_size(rows, cols)
     starts, sweeps = effort(rows, cols)
     kernel = functools.partial(_best_of_starts, starts=starts, sweeps=sweeps)
-    operations = starts * min(sweeps, 4 + cols // 2) * sweep_operations(rows, cols)
+    operations = min(sweeps, 4 + cols // 2) * sweep_operations(rows, cols, starts)
     return frame.Algorithm(kernel, 3 * starts * rows * (cols + 8), operations, lanes=starts)
 
 
@@ -58,30 +59,35 @@ def check_size(rows: int, cols: int) -> None:
         )
 
 
-def sweep_operations(rows: int, cols: int) -> int:
-    """Roughly the arithmetic of one sweep from one start."""
-    return cols * rows * (8 * cols + 4 * min(rows, 200))
+def sweep_operations(rows: int, cols: int, starts: int) -> int:
+    """Roughly the arithmetic of one sweep. A start or two would leave most of each vector idle."""
+    return max(starts, 4) * cols * rows * (8 * cols + 4 * min(rows, 200))
 
 
 def effort(rows: int, cols: int) -> tuple[int, int]:
     """How many starts a table gets, and the most sweeps for each."""
-    affordable = _OPERATIONS // sweep_operations(rows, cols)
-    starts = max((n for n in (_MOST_STARTS, 96, 48, 16, 8) if 16 * n <= affordable), default=1)
-    return starts, min(max(affordable // starts, 2), _MOST_SWEEPS)
+    for starts, fewest in _EFFORTS:
+        sweeps = _OPERATIONS // sweep_operations(rows, cols, starts)
+        if sweeps >= fewest:
+            break
+    return starts, min(max(sweeps, 1), _MOST_SWEEPS)
 
 
 def start_factors(count: int, cols: int) -> np.ndarray:
     """The starts as multiples of the column margin, (count, J). The first is the margin itself."""
-    noise = np.random.default_rng(0).normal(0, _SPREAD, (count, cols))
-    noise[0] = 0
-    return np.exp(noise)
+    size, keep = np.random.default_rng(0).normal(size=(count, 2, cols + 1)).swapaxes(0, 1)
+    factors = np.exp(_SPREAD * size[:, 1:])
+    # A table with zeros may be best with few columns, so every third start leaves some out.
+    factors[2::3] *= (keep[:, 1:] > keep[:, :1] / 2)[2::3]
+    factors[0] = 1
+    return factors
 
 
 def _best_of_starts(p: jax.Array, starts: int, sweeps: int) -> tuple[jax.Array, jax.Array]:
     def one_table(table: jax.Array) -> tuple[jax.Array, jax.Array]:
         table = table[:, :, None]
-        S = total(table) * start_factors(starts, p.shape[1]).T.astype(p.dtype)
-        S, pi, converged = climb(table, S, jnp.arange(starts), sweeps)
+        S = precision.floored(total(table) * start_factors(starts, p.shape[1]).T.astype(p.dtype))
+        S, pi, converged, _ = climb(table, S, jnp.arange(starts), sweeps)
         return S[:, pi.argmax()], converged[pi.argmax()]
 
     # The starts fill a CPU's vectors. An accelerator needs the whole tile.
@@ -92,8 +98,8 @@ def _best_of_starts(p: jax.Array, starts: int, sweeps: int) -> tuple[jax.Array, 
 
 def climb(
     p: jax.Array, S: jax.Array, seeds: jax.Array, sweeps: int | jax.Array
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """From each column factor in S (J, T): a vertex at least as good, its π, and `converged`.
+) -> tuple[jax.Array, ...]:
+    """From each S (J, T): a vertex at least as good, its π, `converged`, and the sweeps taken.
 
     `p` is (I, J, T), or (I, J, 1) for many starts on one table. `seeds` (T,) vary the trees.
     """
@@ -118,8 +124,8 @@ def climb(
 
     pi = value_at(p, S)
     state: tuple[jax.Array, ...] = (S, pi, jnp.zeros_like(pi, jnp.int32), jnp.int32(0))
-    S, pi, idle, _ = lax.while_loop(unfinished, again, state)
-    return S, pi, (idle > 0) | (pi >= everything)
+    S, pi, idle, done = lax.while_loop(unfinished, again, state)
+    return S, pi, (idle > 0) | (pi >= everything), done
 
 
 def value_at(p: jax.Array, S: jax.Array) -> jax.Array:

@@ -13,7 +13,6 @@ from jaxrank1.solver.proof import Proof
 _GROWTH = 4
 _OVERRUN = 24  # A search is dropped once it costs this many times the last.
 _FEW_BOXES = 500  # Smaller searches say nothing about the cost of the next.
-_MORE_CLIMBS = 7
 
 
 def narrow(proof: Proof, allowance: Allowance, first_try: float) -> None:
@@ -29,11 +28,8 @@ def narrow(proof: Proof, allowance: Allowance, first_try: float) -> None:
 
     proof.explore(allowance)
     before = allowance.spent
-    proof.branch(allowance, limit=lambda: min(first_try, allowance.left / 16))
+    proof.branch(allowance, limit=lambda: min(first_try, allowance.left / 32))
     tried = allowance.spent - before
-    for _ in range(_MORE_CLIMBS):
-        if proof.open[0] and allowance.used < 1 / 12:
-            proof.explore(allowance)
 
     step, last = width() / 8, float(_FEW_BOXES)
     while proof.open[0] and allowance.left > last - _FEW_BOXES:
@@ -41,6 +37,10 @@ def narrow(proof: Proof, allowance: Allowance, first_try: float) -> None:
         if not ended:
             step, last = step / 2, 2 * last
             continue
+        if allowance.used < 1 / 12:
+            proof.explore(allowance)
+        if not proof.open[0]:
+            return
         # The logarithm of the cost is about linear in that of the level, but steepens near the end.
         slope, last = math.log(max(cost / last, 1.1)) / step, cost
         to_close = max(cost * math.exp(min(2 * slope * width(), 100)), tried)

@@ -75,8 +75,8 @@ def programs(rows: int, cols: int, size: int, place: Place) -> Programs:
 def _climb(p: jax.Array, S: jax.Array, seed: jax.Array, sweeps: jax.Array) -> tuple[jax.Array, ...]:
     # In a group, each table takes the same path wherever it lies.
     seeds = seed + jnp.arange(len(S)) // len(p)
-    S, pi, converged = local_search.climb(jnp.moveaxis(p, 0, -1), S.T, seeds, sweeps)
-    return S.T, pi, converged
+    S, *rest = local_search.climb(jnp.moveaxis(p, 0, -1), S.T, seeds, sweeps)
+    return S.T, *rest
 
 
 def _finish(tables: jax.Array, S: jax.Array) -> Any:

@@ -53,7 +53,8 @@ class Proof:
         """Climb from the next of the fixed starts."""
         first, self._starts_used = self._starts_used, self._starts_used + self._programs.starts
         factors = local_search.start_factors(self._starts_used, self.S.shape[1])[first:]
-        self._climb((self._margin * factors).astype(self.S.dtype), allowance)
+        S = np.maximum(self._margin * factors, precision.floor(self.S.dtype))
+        self._climb(S.astype(self.S.dtype), allowance)
 
     def polish(self, allowance: Allowance) -> None:
         """Climb to a vertex from each incumbent that is not yet at one."""
@@ -112,10 +113,10 @@ class Proof:
         number, narrow = self.pi.dtype.type, min(run.lanes, _CPU_LANES)
         most = np.int32(min(quota, 2**31 - 1))
         goal = frontier.Goal(number(self._gap), number(level), most, jnp.asarray(enough))
-        steps = max(_CELLS_AT_A_TIME // (narrow * rows * cols), 1)
         state = run.start(self._p, self.pi, self.S, np.pad(wanted, (0, run.size - self._count)))
         boxes = np.zeros(run.size, np.int32)
         while True:
+            steps = max(int(min(_CELLS_AT_A_TIME / (rows * cols), allowance.left) / narrow), 1)
             state, standing, unfinished = run.advance(self._p, state, goal, np.int32(steps))
             pi, S, upper, counts = map(np.array, standing)
             self._rough |= pi > self.pi * (1 + 64 * np.finfo(number).eps)
@@ -132,13 +133,13 @@ class Proof:
     def _climb(self, S: np.ndarray, allowance: Allowance) -> None:
         _, rows, cols = self._tables.shape
         _, sweeps = local_search.effort(rows, cols)
-        cost = len(S) * local_search.sweep_operations(rows, cols)
+        cost = local_search.sweep_operations(rows, cols, len(S))
         at_a_time = min(max(_CLIMBING_AT_A_TIME // cost, 1), sweeps)
         for done in range(0, sweeps, at_a_time):
             found = self._programs.climb(self._p, S, np.int32(done), np.int32(at_a_time))
-            S, pi, converged = map(np.asarray, found)
-            allowance.spent += cost * at_a_time // (_OPERATIONS_PER_CELL * rows * cols)
-            if converged.all() or allowance.used > 1 / 2:
+            S, pi, converged, taken = map(np.asarray, found)
+            allowance.spent += cost * int(taken) // (_OPERATIONS_PER_CELL * rows * cols)
+            if converged.all() or taken < at_a_time or allowance.used > 1 / 2:
                 break
         best = pi.argmax(0, keepdims=True) if self._programs.size == 1 else slice(None)
         self._keep(pi[best], S[best])

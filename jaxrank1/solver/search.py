@@ -21,7 +21,7 @@ from jaxrank1.solver.proof import CERTIFIED_GAP, Proof, bracketed
 WORK = 3_000_000_000
 """The default budget of each table, in boxes times cells."""
 
-_FIRST_TRY = 1 / 32  # The part of the budget that goes straight for a proof.
+_FIRST_TRY = 1 / 128  # The part of the budget that goes straight for a proof.
 _GROUP_UP_TO_CELLS = 5000
 
 

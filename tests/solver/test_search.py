@@ -82,7 +82,7 @@ def test_more_work_narrows_the_bracket_down_to_a_proof():
     table = hard_table()
     proven = solve(table)
     assert proven.certified
-    brackets = [with_work(table, work) for work in (1, 1e7)]
+    brackets = [with_work(table, work) for work in (1, 2e6, 6e6)]
     assert not any(x.certified[0] for x in brackets)
     assert np.all(np.diff([x.upper_bound[0] for x in brackets] + [proven.pi]) < 0)
     assert all(x.pi[0] <= proven.upper_bound for x in brackets)
