@@ -43,8 +43,15 @@ def frequencies():
             _, missed = shortfalls(draw(np.random.default_rng(number), (count, *shape)))
             rate = np.mean(missed > 0)
             error = np.sqrt(rate * (1 - rate) / count)
-            sizes = f" ({missed[missed > 0].mean():.1%}, {missed.max():.0%})" if rate else ""
-            cells.append(f"{100 * rate:.3f} ± {100 * error:.3f}%{sizes}" if rate else "none")
+            digits = -int(np.floor(np.log10(100 * error or 1)))
+            sizes = (
+                f" ({100 * missed[missed > 0].mean():.2g}, {100 * missed.max():.2g})"
+                if rate
+                else ""
+            )
+            cells.append(
+                f"{100 * rate:.{digits}f} ± {100 * error:.{digits}f}{sizes}" if rate else "none"
+            )
         row("x".join(map(str, shape)), f"{count:,}", *cells)
 
 

@@ -42,7 +42,7 @@ def simulate(
     truth = resampler.populations(
         samples.p, samples.n, stream_keys(samples.seeds, Stream.SIMULATION)
     )
-    found = estimator.estimate(resampler.expected(truth))
+    found = estimator.for_truth().estimate(resampler.expected(truth))
     with progress_bar(len(samples) * n_tables, progress) as advance:
         pi, certified = resampler.pi(truth, n_tables, advance)
     return Simulation(

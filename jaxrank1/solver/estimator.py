@@ -52,6 +52,12 @@ class Estimator:
         tensors.check_size(shape)
         return cls(model, None, place)
 
+    def for_truth(self) -> "Estimator":
+        """A method that proves nothing may be the subject of a study, but can't give its truth."""
+        if self.route and self.route.method in ("levin", "local"):
+            return self.choose(self.model, "auto", self.place.dtype, 1)
+        return self
+
     @property
     def part_shape(self) -> tuple[int, ...]:
         """The shape in which parts are solved."""

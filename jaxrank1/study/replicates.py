@@ -14,8 +14,6 @@ from jaxrank1.inference.samples import read_samples
 from jaxrank1.inference.seeds import Stream, stream_keys
 from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.estimator import Estimator
-from jaxrank1.solver.methods import Method
-from jaxrank1.solver.models import Model
 from jaxrank1.study.design import Scenario, Study
 from jaxrank1.study.manifest import Part, Plan
 from jaxrank1.study.reading import about
@@ -34,12 +32,8 @@ def plan_scenario(study: Study, scenario: Scenario) -> Plan:
     with about(f"Scenario {quote(scenario.name)}"):
         seeds = [study.seed_of(scenario, n) for n in scenario.n]
         resampler, truth = _sampling(scenario, seeds, scenario.dtype)
-        estimator = resampler.estimator
-        dtype = estimator.place.dtype.name
-        # A method that proves nothing may be the subject of a study, but can't supply its truth.
-        if scenario.method in ("local", "levin"):
-            estimator = _estimator(estimator.model, "auto", dtype)
-        true = estimator.estimate(resampler.expected(truth))
+        true = resampler.estimator.for_truth().estimate(resampler.expected(truth))
+    dtype = resampler.estimator.place.dtype.name
     part_size, batch_size = _sizes(scenario, resampler.estimator)
     return Plan(dtype, part_size, batch_size, seeds, true.pi.tolist(), true.certified.tolist())
 
@@ -107,13 +101,10 @@ def _sampling(
     """The same draws as `simulate` makes from these seeds."""
     model_options = scenario.free, scenario.groups, scenario.given
     samples = read_samples(scenario.table, scenario.n, seeds, *model_options, None)
-    resampler = Resampler(_estimator(samples.model, scenario.method, dtype), scenario.fixed)
+    estimator = Estimator.choose(samples.model, scenario.method, dtype, _ASSUMED_TABLES)
+    resampler = Resampler(estimator, scenario.fixed)
     keys = stream_keys(samples.seeds, Stream.SIMULATION)
     return resampler, resampler.populations(samples.p, samples.n, keys)
-
-
-def _estimator(model: Model, method: Method, dtype: str | None) -> Estimator:
-    return Estimator.choose(model, method, dtype, _ASSUMED_TABLES)
 
 
 def _request(scenario: Scenario) -> Request:

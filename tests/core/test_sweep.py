@@ -40,7 +40,7 @@ def binary_order(cols):
 
 
 def test_the_conjecture_fails_in_rational_arithmetic():
-    for order in itertools.islice(itertools.permutations(binary_order(3)), 0, None, 50):
+    for order in itertools.permutations(binary_order(3)):
         assert max(rational_sweep(COUNTEREXAMPLE, order)) == Fraction(20, 33)
     R, S = [2, 5, 1, Fraction(5, 4)], [Fraction(2, 5), Fraction(4, 5), 1]
     assert (np.outer(R, S) <= COUNTEREXAMPLE).all()
@@ -48,6 +48,13 @@ def test_the_conjecture_fails_in_rational_arithmetic():
     assert true_pi(COUNTEREXAMPLE) == pytest.approx(37 / 60)
     assert reference.levin(COUNTEREXAMPLE).pi == pytest.approx(20 / 33)
     assert swept(COUNTEREXAMPLE).pi == pytest.approx(20 / 33)
+
+
+def test_the_smallest_counterexample():
+    table = np.array([[1, 1, 5], [1, 6, 1], [2, 3, 4]])
+    ends = list(rational_sweep(table, binary_order(3)))
+    assert ends == [Fraction(5, 9), Fraction(5, 9), Fraction(7, 12)]
+    assert true_pi(table) == 19 / 32
 
 
 def test_the_reference_is_the_paper():

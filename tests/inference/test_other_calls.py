@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from jaxrank1 import bootstrap, independence_test, jackknife, simulate
-from tests.oracles import HAIR_EYE, HAIR_EYE_PI, true_pi
+from tests.oracles import COUNTEREXAMPLE, HAIR_EYE, HAIR_EYE_PI, true_pi
 
 
 def all_tables(n):
@@ -84,6 +84,11 @@ def test_sample_sizes_broadcast_and_the_bias_shrinks():
     assert result.bias[0] < result.bias[1] < -0.01
     assert result.mean[2] == pytest.approx(HAIR_EYE_PI, abs=1e-4)
     assert "10,000,000" in repr(result)
+
+
+def test_the_truth_is_the_optimum_whatever_the_method():
+    result = simulate(COUNTEREXAMPLE, 10**9, 50, seed=0, method="levin")
+    assert (result.true_pi, result.mean) == pytest.approx((37 / 60, 20 / 33), abs=1e-4)
 
 
 def test_dataframes_go_into_every_call():
