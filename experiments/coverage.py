@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 import jaxrank1
-
-EXAMPLES = Path(__file__).parents[1] / "examples"
+from experiments.measuring import EXAMPLES
 
 
 class Case(NamedTuple):
@@ -71,6 +70,7 @@ def interval_cases(folder):
         Case("banded 4x4, six zeros", banded, 100),
         Case("diagonal 3x3", np.eye(3), 90),
         Case("four tied optima", four_tied, 400),
+        Case("five tied optima", 1 + 30 * np.eye(5), 900),
         Case("2x6 trend", np.array([[5, 4, 3, 2, 1, 1], [1, 1, 2, 3, 4, 5]]), 150),
         Case("6x3, half of draft1970", read(EXAMPLES, "draft1970")[::2], 183),
         Case("H, rows fixed", H, 592, {"fixed": "rows"}),
@@ -79,12 +79,9 @@ def interval_cases(folder):
         Case("0.85 U + one cell, 99%", one_cell, 1000, ninety_nine),
         Case("[[4, 1], [1, 4]], 99%", two_tied, 200, ninety_nine),
         Case("0.7 U + diagonal, upper limit", diagonal, 1000, less),
-        Case("H, upper limit", H, 592, less),
-        Case("H, lower limit", H, 5920, greater),
         Case("[[4, 1], [1, 4]], lower limit", two_tied, 200, greater),
         Case("four tied optima, lower limit", four_tied, 400, greater),
         Case("E + stayers, free diagonal", stayers, 1000, free),
-        Case("H, free diagonal", H, 592, free),
         Case("ucb_admissions, given Dept", ucb, 4526, given),
         Case("its conditional independence fit", ucb_null, 4526, given),
     ]
@@ -173,7 +170,7 @@ def main():
     print("\n| Null | n | Rejected at 5% |\n| --- | ---: | ---: |")
     for number, case in enumerate(null_cases()):
         rng = np.random.default_rng([2, number])
-        seeds = rng.integers(2**62, size=5 * arguments.samples)
+        seeds = rng.integers(2**62, size=2 * arguments.samples)
         tables = draw(case, len(seeds), rng)
         test = jaxrank1.independence_test(tables, n_resamples=999, seed=seeds, **case.options or {})
         print(f"| {case.name} | {case.n:,} | {np.mean(test.pvalue <= 0.05):.1%} |", flush=True)

@@ -23,6 +23,7 @@ _REFINEMENTS = 2
 _EM_ROUNDS = 12
 _NOISE_RESIDUAL = 1.5  # In standard errors.
 _STRIDE = 2 / 3  # Of the descent, in standard errors.
+_PROBE_STRIDES = 2
 _normal_quantile = np.vectorize(statistics.NormalDist().inv_cdf, otypes=[float])
 
 
@@ -130,8 +131,9 @@ class Inversion:
     def _descend(self, steps: int) -> np.ndarray:
         """Square roots of the populations along the path of steepest descent.
 
-        In square roots every direction has the same standard error, 1 / (2 √n). Once optima tie,
-        the path follows the ridge and lowers them together: the hard case for a lower limit.
+        In square roots every direction has the same standard error, 1 / (2 √n). Slopes are taken
+        across several strides, so the path settles on a ridge where optima tie, and lowers them
+        together. That is the hard case for a lower limit.
         """
         p = self.observed.p
         tables, cells = len(p), p[0].size
@@ -139,15 +141,14 @@ class Inversion:
         # A symmetric table is a saddle, which an uneven nudge leaves.
         nudge = 0.1 * stride * np.sin(np.arange(1, cells + 1) ** 2) / math.sqrt(cells)
         root = np.abs(np.sqrt(p).reshape(tables, cells) + nudge)
-        probes = np.multiply.outer([0.5, -0.5], np.eye(cells))
+        probes = np.multiply.outer([_PROBE_STRIDES, -_PROBE_STRIDES], np.eye(cells))
         around = self.observed[np.repeat(np.arange(tables), 2 * cells)]
-        path, uphill = [np.sqrt(p)], np.zeros_like(root)
+        path = [np.sqrt(p)]
         for _ in range(steps):
             moved = np.maximum(root[:, None, None] + stride[..., None, None] * probes, 0) ** 2
             pi = self._pi(dataclasses.replace(around, p=moved.reshape(around.p.shape)))
             slope = np.subtract(*pi.reshape(tables, 2, cells).swapaxes(0, 1))
-            uphill = _shortest_blend(slope, uphill if len(path) > 1 else slope)
-            uphill = np.where(root > 0, uphill, np.minimum(uphill, 0))
+            uphill = np.where(root > 0, slope, np.minimum(slope, 0))
             root = _unit(np.maximum(root - stride * _unit(uphill), 0))
             path.append(root.reshape(p.shape))
         return np.stack(path)
@@ -162,12 +163,6 @@ def _concentrate(part: np.ndarray, rest: np.ndarray, n: np.ndarray) -> np.ndarra
     signal = rest**2 * each(n, rest)
     kept = rest * quotient(signal, signal + _NOISE_RESIDUAL**2 * (part + rest)) ** 2
     return kept * quotient(mass(rest), mass(kept))
-
-
-def _shortest_blend(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """The shortest vector between two slopes. On a ridge it points along it, not across it."""
-    weight = quotient(((b - a) * b).sum(1), ((b - a) ** 2).sum(1))
-    return b + np.clip(weight, 0.1, 1)[:, None] * (a - b)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ MAX_CONFIDENCE_LEVEL = 0.99999
 _TYPICAL_TRIALS = 4
 # Where many cells or optima tie, one limit misses up to twice as often as its test's level, and the
 # other hardly ever. That evens out in a two-sided interval; a one-sided one needs a stricter test.
-_ONE_SIDED_SHARE = 0.55
+_ONE_SIDED_SHARE = 0.6
 
 
 class Request(NamedTuple):

@@ -26,6 +26,7 @@ def coverage(truth, n, samples=300, **options):
         (0.7 / 16 + 0.3 / 4 * np.eye(4), 1000, 0.19),
         (HAIR_EYE, 592, 0.195),
         (np.array([[4, 1], [1, 4]]), 200, 0.15),
+        (1 + 20 * np.eye(4), 400, 0.13),
     ],
 )
 def test_the_default_covers_where_the_percentile_interval_does_not(truth, n, widest):
