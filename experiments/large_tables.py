@@ -20,7 +20,7 @@ from jaxrank1.solver.devices import choose_place
 from jaxrank1.solver.search import search
 
 REAL = ("friend_12", "friend_15", "author_letters", "crimtab")
-RESAMPLED = ("erikson_ew", "bundesliga_goals", "friend_12", "friend_15")
+RESAMPLED = {"erikson_ew": 3840, "bundesliga_goals": 3840, "friend_12": 768, "friend_15": 384}
 
 
 def timed(function, *args, **options):
@@ -82,17 +82,18 @@ def friend(real, _):
 def batches(real, options):
     """Resamples of a table, by each method that takes them."""
     rng = np.random.default_rng(options.seed)
-    for name in (name for name in RESAMPLED if name in real):
-        table = real[name]
-        draws = rng.multinomial(table.sum(), (table / table.sum()).ravel(), 10_000)
+    for name, count in RESAMPLED.items():
+        if (table := real.get(name)) is None:
+            continue
+        draws = rng.multinomial(table.sum(), (table / table.sum()).ravel(), count)
         draws = draws.reshape(-1, *table.shape)
-        for method, count in (("auto", 10_000 if table.size < 200 else 2_000), ("exact", 96)):
-            if method == "auto" or min(table.shape) <= 12:
-                solve(draws[: count if table.size < 140 else 8], method=method)
-                fit, seconds = timed(solve, draws[:count], method=method)
+        for method, tables in (("branch", draws), ("exact", draws[: count // 16])):
+            if method == "branch" or min(table.shape) <= 12:
+                solve(np.ones_like(tables), method=method)
+                fit, seconds = timed(solve, tables, method=method)
                 print(
-                    f"{name:17} {method:5} ran {fit.method:6} {seconds / count * 1e3:.2f} ms a "
-                    f"table, {fit.certified.sum()} of {count} certified"
+                    f"{name:17} {method:6} {seconds / len(tables) * 1e3:.2f} ms a table, "
+                    f"{fit.certified.sum()} of {len(tables)} certified"
                 )
 
 

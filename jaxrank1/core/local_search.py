@@ -25,7 +25,7 @@ MAX_CELLS = 1_000_000
 _EFFORTS = ((192, 16), (96, 16), (48, 16), (16, 16), (8, 3), (1, 0))
 _MOST_SWEEPS = 64
 _PATIENCE = 3  # Ties allow many trees, so one idle sweep proves little.
-_OPERATIONS = 8_000_000_000  # What one table may cost, unless one sweep costs more.
+_OPERATIONS = 4_000_000_000  # What one table may cost, unless one sweep costs more.
 _SPREAD = 2.5  # The standard deviation of log S among the starts.
 
 
