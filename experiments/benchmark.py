@@ -16,13 +16,10 @@ import numpy as np
 
 import jaxrank1
 from experiments import peers
-from experiments.measuring import EXAMPLES, figure, fresh_python, heading, medians, row
+from experiments.measuring import EXAMPLES, HAIR_EYE, figure, fresh_python, heading, medians, row
 from jaxrank1 import core, solve
 from jaxrank1.core import enumeration
 
-HAIR_EYE = np.loadtxt(
-    EXAMPLES / "hair_eye.csv", int, delimiter=",", skiprows=1, usecols=range(1, 5)
-)
 RNG = np.random.default_rng(0)
 SQUARES = {(3, 3): 1_000_000, (4, 4): 500_000, (5, 5): 100_000, (6, 6): 30_000, (8, 8): 3_000}
 OTHERS = {

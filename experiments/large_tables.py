@@ -7,12 +7,12 @@ FOLDER holds labelled CSV tables. Those of `REAL` that it lacks are skipped.
 
 import argparse
 import statistics
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from experiments.measuring import timed
 from experiments.peers import scip
 from jaxrank1 import solve
 from jaxrank1.solver.checks import Stack
@@ -21,12 +21,6 @@ from jaxrank1.solver.search import search
 
 REAL = ("friend_12", "friend_15", "author_letters", "crimtab")
 RESAMPLED = {"erikson_ew": 3840, "bundesliga_goals": 3840, "friend_12": 768, "friend_15": 384}
-
-
-def timed(function, *args, **options):
-    start = time.perf_counter()
-    result = function(*args, **options)
-    return result, time.perf_counter() - start
 
 
 def random_tables(rng, shape):

@@ -9,19 +9,23 @@ from pathlib import Path
 import numpy as np
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+HAIR_EYE = np.loadtxt(
+    EXAMPLES / "hair_eye.csv", int, delimiter=",", skiprows=1, usecols=range(1, 5)
+)
 
 
-def seconds(function):
+def timed(function, *arguments, **options):
+    """The call's result, and its seconds."""
     start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
+    result = function(*arguments, **options)
+    return result, time.perf_counter() - start
 
 
 def medians(*functions, repeats=5):
     """Median seconds of each function after a warm-up. They take turns, and so share any noise."""
     for function in functions:
         function()
-    return np.median([[seconds(function) for function in functions] for _ in range(repeats)], 0)
+    return np.median([[timed(function)[1] for function in functions] for _ in range(repeats)], 0)
 
 
 def fresh_python(*arguments):

@@ -1,15 +1,15 @@
 """Compare `multilogit.fit` with the linear programme in HiGHS and with differential evolution.
 
-Run: python experiments/multilogit.py
+Run: python -m experiments.multilogit
 """
 
 import argparse
 import statistics
-import time
 
 import numpy as np
 from scipy import optimize, sparse, special
 
+from experiments.measuring import timed
 from jaxrank1 import multilogit
 
 K, N, EPS = 100, 10, 1e-9
@@ -51,12 +51,6 @@ def evolve(y, rng, generations):
         updating="deferred",
         seed=rng,
     ).x.reshape(N, K)
-
-
-def timed(function, *arguments):
-    start = time.perf_counter()
-    result = function(*arguments)
-    return result, time.perf_counter() - start
 
 
 def main():

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from experiments.measuring import fresh_python, heading, row
+from experiments.measuring import HAIR_EYE, fresh_python, heading, row
 
-TABLE = [[68, 119, 26, 7], [20, 84, 17, 94], [15, 54, 14, 10], [5, 29, 14, 16]]
+TABLE = HAIR_EYE.tolist()
 N = 592
 
 

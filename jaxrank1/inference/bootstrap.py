@@ -61,14 +61,15 @@ def bootstrap(
         raise ValueError(f"method chooses the solver. For that interval, pass interval={method!r}.")
     samples = read_samples(counts, n, seed, free, groups, given, totals)
     n_resamples = count_of_draws("n_resamples", n_resamples, len(samples), least=2)
-    estimator = Estimator.choose(samples.model, method, dtype, len(samples) * n_resamples)
+    cells = math.prod(samples.model.shape)
+    draws = n_resamples + request.further_tables(n_resamples, cells)
+    estimator = Estimator.choose(samples.model, method, dtype, len(samples) * draws)
     resampler = Resampler(estimator, fixed)
     observed = resampler.populations(
         samples.p, samples.n, stream_keys(samples.seeds, Stream.RESAMPLES)
     )
     trial_keys = stream_keys(samples.seeds, Stream.TRIALS)
-    draws = n_resamples + request.further_draws(n_resamples)
-    step = max(_GROUP_VALUES // (draws + 2 * math.prod(samples.model.shape) ** 2), 1)
+    step = max(_GROUP_VALUES // (draws + 2 * cells**2), 1)
 
     estimate, low, high = np.empty((3, len(samples)))
     with progress_bar(len(samples) * draws, progress) as advance:

@@ -19,6 +19,9 @@ from jaxrank1.inference.resampler import Resampler
 from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.models import quotient
 
+MAX_CELLS = 2_500
+"""The lower limit solves two tables for each cell at each step."""
+
 _REFINEMENTS = 2
 _EM_ROUNDS = 12
 _NOISE_RESIDUAL = 1.5  # In standard errors.
@@ -30,6 +33,15 @@ _normal_quantile = np.vectorize(statistics.NormalDist().inv_cdf, otypes=[float])
 def draws_per_trial(n_resamples: int, alpha: float) -> int:
     """Enough that ten are expected beyond the critical value."""
     return max(n_resamples // 8, math.ceil(10 / alpha))
+
+
+def descent_steps(alpha: float) -> int:
+    """Enough to pass the critical value twice over, since ties slow the descent."""
+    return math.ceil((2 * _critical(alpha) + 4) / _STRIDE)
+
+
+def _critical(alpha: float) -> float:
+    return max(-statistics.NormalDist().inv_cdf(alpha), 0.5)
 
 
 def as_extreme(draws: np.ndarray, estimate: np.ndarray, side: int) -> np.ndarray:
@@ -76,7 +88,7 @@ class Inversion:
 
     def lower_limit(self) -> np.ndarray:
         """Populations with a smaller π: those along the path of steepest descent."""
-        steps = math.ceil((2 * self._critical + 4) / _STRIDE)
+        steps = descent_steps(self.alpha)
         path = self._descend(steps)
 
         def population(which: np.ndarray, t: np.ndarray) -> np.ndarray:
@@ -84,7 +96,7 @@ class Inversion:
             before, after = path[step, which], path[step + 1, which]
             return (before + each(t * steps - step, before) * (after - before)) ** 2
 
-        guess = np.full(len(self.estimate), (self._critical + 0.5) / (steps * _STRIDE))
+        guess = np.full(len(self.estimate), (_critical(self.alpha) + 0.5) / (steps * _STRIDE))
         limit, found = self._invert(population, guess, side=-1)
         limit = np.minimum(np.where(found, limit, 0), self.estimate - self._margin)
         return np.clip(limit, self.resampler.estimator.model.least_pi, self.estimate)
@@ -92,15 +104,11 @@ class Inversion:
     @property
     def _margin(self) -> np.ndarray:
         """Limits stay this far from the estimate, lest a lucky tie shrink them to a point."""
-        return self._critical * self.standard_error
+        return _critical(self.alpha) * self.standard_error
 
     @property
     def n(self) -> np.ndarray:
         return self.observed.totals.sum(1)
-
-    @property
-    def _critical(self) -> float:
-        return max(-statistics.NormalDist().inv_cdf(self.alpha), 0.5)
 
     def _invert(
         self,
@@ -126,7 +134,9 @@ class Inversion:
         return find_crossing(trial, start, self.estimate, guess, _REFINEMENTS)
 
     def _pi(self, populations: Populations) -> np.ndarray:
-        return self.resampler.estimator.estimate(self.resampler.expected(populations)).pi
+        return self.resampler.estimator.estimate(
+            self.resampler.expected(populations), self.advance
+        ).pi
 
     def _descend(self, steps: int) -> np.ndarray:
         """Square roots of the populations along the path of steepest descent.

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from jaxrank1.inference.calibration import Inversion, draws_per_trial
+from jaxrank1.inference import calibration
 from jaxrank1.inference.likelihood import likelihood_limit
 from jaxrank1.solver import checks
 
@@ -51,12 +51,23 @@ class Request(NamedTuple):
     def _sides(self) -> int:
         return 2 if self.alternative == "two-sided" else 1
 
-    def further_draws(self, n_resamples: int) -> int:
-        """About how many tables the limits take, beyond the bootstrap distribution."""
-        trials = self._sides * _TYPICAL_TRIALS * (self.interval == "calibrated")
-        return trials * draws_per_trial(n_resamples, self.alpha)
+    def further_tables(self, n_resamples: int, cells: int) -> int:
+        """About how many tables the limits solve, beyond the bootstrap distribution."""
+        if self.interval != "calibrated":
+            return 0
+        trials = (
+            self._sides * _TYPICAL_TRIALS * calibration.draws_per_trial(n_resamples, self.alpha)
+        )
+        if self.alternative == "less":
+            return trials
+        if cells > calibration.MAX_CELLS:
+            raise ValueError(
+                f"A table of {cells:,} cells is past the limit of {calibration.MAX_CELLS:,} for a "
+                'calibrated lower limit. `alternative="less"` gives the upper one alone.'
+            )
+        return trials + 2 * cells * calibration.descent_steps(self.alpha)
 
-    def limits(self, data: Inversion) -> tuple[Any, Any]:
+    def limits(self, data: calibration.Inversion) -> tuple[Any, Any]:
         """The lower and upper limits on π. A side that is left open ends at 0 or 1."""
         wants_low, wants_high = self.alternative != "less", self.alternative != "greater"
         if self.interval == "calibrated":

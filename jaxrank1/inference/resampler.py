@@ -14,7 +14,6 @@ from jaxrank1.core import layout
 from jaxrank1.core.uniform import Streams
 from jaxrank1.inference.designs import Fixed, Multinomial, Populations, Shuffled
 from jaxrank1.solver import batches
-from jaxrank1.solver.batches import BLOCK
 from jaxrank1.solver.chunks import Advance, Shares, in_chunks
 from jaxrank1.solver.devices import compiled
 from jaxrank1.solver.estimator import Estimator, pool
@@ -22,6 +21,9 @@ from jaxrank1.solver.models import Model
 
 MAX_N = {np.dtype(np.float64): 10**12, np.dtype(np.float32): 10**6}
 """The largest sample size at which draws are exact in each precision."""
+
+BLOCK = 48
+"""Replicates of one population are drawn in runs of this many. It divides the usual tiles."""
 
 _CPU_TILE_BLOCKS = 10
 _HOST_CELLS = 2**21  # Drawn at once where the solver works from the host.

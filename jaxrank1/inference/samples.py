@@ -14,6 +14,8 @@ from jaxrank1.tables.labels import Labels, split_labels
 
 MAX_DRAWS = 2**32
 """The most replicates of one table, and the most values that one call returns."""
+MAX_CELLS = 100_000
+"""The most cells in a table that is resampled."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,8 +49,12 @@ def read_samples(
     tables, labels = split_labels(tables, totals=totals)
     array = checks.as_array(tables)
     model = describe(array.shape, free, groups, given, labels)
+    if (size := math.prod(model.shape)) > MAX_CELLS:
+        raise ValueError(
+            f"A table of {size:,} cells is past the limit of {MAX_CELLS:,} for inference."
+        )
     stack = checks.Stack(array, model.shape, labels=labels)
-    cells = stack.checked(0, len(stack)).reshape(len(stack), math.prod(model.shape))
+    cells = stack.checked(0, len(stack)).reshape(len(stack), size)
     p = (cells / cells.sum(1, keepdims=True)).reshape(*stack.batch_shape, *model.shape)
     sizes = _counted_sizes(stack) if n is None else _stated_sizes(n)
     seed = settle_seed(seed)

@@ -13,14 +13,12 @@ from jaxrank1.solver import checks
 from jaxrank1.solver.chunks import Advance, Shares, in_chunks
 from jaxrank1.solver.devices import Place, compiled
 
-BLOCK = 48
-"""Chunks hold a multiple of this many tables, so that a sampler can fill them block by block."""
-
 # A CPU chunk takes a few milliseconds: long beside a call from Python, short beside a batch.
 _CPU_CHUNK_OPERATIONS = 50_000_000
 _CPU_CHUNK_CELLS = 2**17
 # An accelerator can't skip part of a tile, so small batches get smaller programs.
 _ACCELERATOR_GROWTH = 16
+_ACCELERATOR_LEAST = 768
 
 
 class Solved(NamedTuple):
@@ -42,10 +40,9 @@ def chunk_size(algorithm: frame.Algorithm, shape: tuple[int, ...], count: int, p
         wanted = min(
             _CPU_CHUNK_OPERATIONS // algorithm.operations, _CPU_CHUNK_CELLS // math.prod(shape)
         )
-        unit = max(tile, BLOCK)
-        return unit * max(wanted // unit, 1)
-    size = max(tile, BLOCK)
-    while size // _ACCELERATOR_GROWTH >= max(count / len(place.devices), 16 * BLOCK):
+        return tile * max(wanted // tile, 1)
+    size = tile
+    while size // _ACCELERATOR_GROWTH >= max(count / len(place.devices), _ACCELERATOR_LEAST):
         size //= _ACCELERATOR_GROWTH
     return size
 
@@ -58,6 +55,7 @@ def chunk_step(count: int, size: int, operations: int, place: Place) -> int:
     return slots
 
 
+@functools.lru_cache(maxsize=128)
 def program(algorithm: frame.Algorithm, shape: tuple[int, ...], size: int, place: Place) -> Any:
     """The compiled function from (tables, count of each device) to their `Solution`."""
     return compiled(

@@ -13,8 +13,12 @@ from numpy.typing import DTypeLike
 
 from jaxrank1.core import layout
 
-# Host threads already keep each core on a chunk of its own; splitting kernels further only costs.
-_CPU_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+# Host threads already keep each core on a chunk of its own, and the kernels are small: handing
+# them to further threads or to a library only costs.
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
 _compiling = threading.Lock()
 
 
@@ -44,6 +48,11 @@ class Place(NamedTuple):
         """JAX's settings for this place, in the calling thread only."""
         with jax.enable_x64(self.dtype == np.float64), jax.default_device(self.devices[0]):
             yield
+
+    def compile(self, function: Callable[..., Any], *shapes: Any, **jit_options: Any) -> Any:
+        with self.entered():
+            lowered = jax.jit(function, **jit_options).lower(*shapes)
+            return lowered.compile(_CPU_OPTIONS if self.on_cpu else None)
 
 
 def choose_place(dtype: DTypeLike | None, needs_float64: bool = False) -> Place:
@@ -91,5 +100,4 @@ def _compile(
         jax.ShapeDtypeStruct((count * x.shape[0], *x.shape[1:]), x.dtype, sharding=sharding)
         for x in shapes
     ]
-    with place.entered():
-        return jax.jit(function).lower(*whole).compile(_CPU_OPTIONS if place.on_cpu else None)
+    return place.compile(function, *whole)

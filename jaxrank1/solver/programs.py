@@ -1,7 +1,6 @@
 """The compiled programs that the host drives during a branch and bound."""
 
 import functools
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -12,11 +11,6 @@ import numpy as np
 from jaxrank1.core import frame, frontier, layout, local_search
 from jaxrank1.solver.devices import Place
 
-# These loops are many small kernels: handing them to other threads or libraries only costs.
-_CPU_OPTIONS: dict[str, Any] = {
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    "xla_cpu_experimental_ynn_fusion_type": "",
-}
 _MOST_LANES = 3072
 
 
@@ -56,18 +50,13 @@ def programs(rows: int, cols: int, size: int, place: Place) -> Programs:
         wanted = jax.ShapeDtypeStruct((size,), bool)
         state = jax.eval_shape(start, p, pi, S, wanted)
 
-    def compile_(function: Callable[..., Any], *shapes: Any, **options: Any) -> Any:
-        with place.entered():
-            lowered = jax.jit(function, **options).lower(*shapes)
-            return lowered.compile(_CPU_OPTIONS if place.on_cpu else None)
-
     goal = frontier.Goal(number, number, count, pi)  # type: ignore[arg-type]
     with ThreadPoolExecutor() as pool:
         jobs = [
-            pool.submit(compile_, _climb, p, points, count, count),
-            pool.submit(compile_, start, p, pi, S, wanted),
-            pool.submit(compile_, frontier.advance, p, state, goal, count, donate_argnums=1),
-            pool.submit(compile_, _finish, p, S),
+            pool.submit(place.compile, _climb, p, points, count, count),
+            pool.submit(place.compile, start, p, pi, S, wanted),
+            pool.submit(place.compile, frontier.advance, p, state, goal, count, donate_argnums=1),
+            pool.submit(place.compile, _finish, p, S),
         ]
         return Programs(size, lanes, starts, *(job.result() for job in jobs))
 

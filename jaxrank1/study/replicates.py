@@ -33,8 +33,8 @@ def plan_scenario(study: Study, scenario: Scenario) -> Plan:
         seeds = [study.seed_of(scenario, n) for n in scenario.n]
         resampler, truth = _sampling(scenario, seeds, scenario.dtype)
         true = resampler.estimator.for_truth().estimate(resampler.expected(truth))
+        part_size, batch_size = _sizes(scenario, resampler.estimator)
     dtype = resampler.estimator.place.dtype.name
-    part_size, batch_size = _sizes(scenario, resampler.estimator)
     return Plan(dtype, part_size, batch_size, seeds, true.pi.tolist(), true.certified.tolist())
 
 
@@ -116,7 +116,10 @@ def _sizes(scenario: Scenario, estimator: Estimator) -> tuple[int, int | None]:
     """The replicates in a part, and in a batch if they need batches."""
     tables = 1 + scenario.test * scenario.n_resamples
     if scenario.interval:
-        tables += scenario.n_resamples + _request(scenario).further_draws(scenario.n_resamples)
+        cells = math.prod(estimator.model.shape)
+        tables += scenario.n_resamples + _request(scenario).further_tables(
+            scenario.n_resamples, cells
+        )
     cost = tables * _operations(estimator)
     part = scenario.part_size or _power_of_two(_PART_OPERATIONS / cost, _MOST_PART_ROWS)
     if tables > 1:
