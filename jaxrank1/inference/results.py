@@ -175,14 +175,15 @@ class Simulation(Report):
 
 
 def monte_carlo_errors(count: int, bias: Any, m2: Any, m3: Any, m4: Any) -> MonteCarloErrors:
-    """By the delta method, from the central moments of `count` estimates."""
+    """By the delta method, from the central moments of `count` estimates. One gives NaN."""
+    draws = count if count > 1 else np.nan
 
     def of_root(mean: Any, variance: Any) -> Any:
-        return np.sqrt(np.maximum(variance, 0) / count / np.where(mean > 0, 4 * mean, 1))
+        return np.sqrt(np.maximum(variance, 0) / draws / np.where(mean > 0, 4 * mean, 1))
 
     squared_error_variance = m4 - m2**2 + 4 * bias * m3 + 4 * bias**2 * m2
     return MonteCarloErrors(
-        np.sqrt(m2 / count), of_root(m2, m4 - m2**2), of_root(bias**2 + m2, squared_error_variance)
+        np.sqrt(m2 / draws), of_root(m2, m4 - m2**2), of_root(bias**2 + m2, squared_error_variance)
     )
 
 

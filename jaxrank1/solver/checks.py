@@ -4,9 +4,11 @@ import dataclasses
 import decimal
 import math
 import numbers
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxrank1.tables.labels import MAX_CELLS, Labels
@@ -22,17 +24,24 @@ def one_of(name: str, value: object, choices: Sequence[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def as_array(tables: Any, axes: int = 2) -> np.ndarray:
-    """Real numbers whose last `axes` axes are a table. An array is not copied."""
+def as_array(tables: Any) -> np.ndarray:
+    """Real numbers with at least two axes. An array is not copied."""
+    if isinstance(tables, str | os.PathLike):
+        raise ValueError("Expected a table, but got a name. Read a file with read_table first.")
+    if isinstance(tables, jax.core.Tracer):
+        raise ValueError("This call runs on the host. Under jit, vmap or grad, use jaxrank1.core.")
     if np.ma.is_masked(tables):
         tables = tables.astype(float).filled(np.nan)
     try:
         array = np.asarray(tables)
     except ValueError as error:
-        raise ValueError("The rows of a table must all have the same length.") from error
-    if array.ndim < axes:
-        raise ValueError(f"A table has {axes} axes, but the input has shape {array.shape}.")
-    shape = array.shape[-axes:]
+        raise ValueError(
+            "The rows of a table must all have the same length, and a batch's tables one shape."
+        ) from error
+    if array.ndim < 2:
+        found = f"has shape {array.shape}" if array.ndim else f"is of type {type(tables).__name__}"
+        raise ValueError(f"A table is an array with 2 axes, but the input {found}.")
+    shape = array.shape[-2:]
     if 0 in shape:
         raise ValueError(f"A table needs at least one row and one column, but has shape {shape}.")
     if math.prod(shape) > MAX_CELLS:

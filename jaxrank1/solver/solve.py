@@ -84,10 +84,7 @@ def _read_list(items: Sequence[Any], totals: Any) -> np.ndarray | list[np.ndarra
         try:
             return np.asarray(items)
         except ValueError:
-            if (
-                all(np.isscalar(cell) for cell in np.asarray(items[0], object).flat)
-                and np.ndim(items[0]) < 2
-            ):
+            if all(np.isscalar(item) or all(map(np.isscalar, item)) for item in items):
                 raise ValueError("The rows of a table must all have the same length.") from None
     tables = []
     for number, item in enumerate(items):

@@ -88,7 +88,7 @@ def test_sample_sizes_broadcast_and_the_bias_shrinks():
 
 def test_the_truth_is_the_optimum_whatever_the_method():
     result = simulate(COUNTEREXAMPLE, 10**9, 50, seed=0, method="levin")
-    assert (result.true_pi, result.mean) == pytest.approx((37 / 60, 20 / 33), abs=1e-4)
+    assert (result.true_pi, result.pi.min()) == pytest.approx((37 / 60, 20 / 33), abs=1e-4)
 
 
 def test_dataframes_go_into_every_call():

@@ -188,6 +188,8 @@ def test_a_bad_cell_is_named_or_gives_nan(value, message):
         ([HAIR_EYE, 0 * HAIR_EYE], {}, "Table 1 is all zero"),
         (np.ma.masked_equal(HAIR_EYE, 84), {}, r"NaN cell at \(1, 1\)"),
         ([1, 2, 3], {}, "2 axes"),
+        ("table.csv", {}, "read_table"),
+        (iter([HAIR_EYE]), {}, "list_iterator"),
         ([[1, 2], [3]], {}, "same length"),
         ([HAIR_EYE, [[1, 2], [3]]], {}, "Table 1: .*same length"),
         (np.ones((3, 0)), {}, "at least one row"),
@@ -204,6 +206,11 @@ def test_a_bad_cell_is_named_or_gives_nan(value, message):
 def test_refusals(tables, options, message):
     with pytest.raises(ValueError, match=message):
         solve(tables, **options)
+
+
+def test_a_traced_table_is_sent_to_core():
+    with pytest.raises(ValueError, match=r"jaxrank1\.core"):
+        jax.jit(solve)(HAIR_EYE)
 
 
 def test_progress_goes_to_standard_error_only_when_wanted(capsys):
