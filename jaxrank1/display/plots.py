@@ -27,7 +27,7 @@ _FALLBACK_FONTS = {"Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Aria
 
 def require_matplotlib() -> None:
     if importlib.util.find_spec("matplotlib") is None:
-        raise ModuleNotFoundError("Plots need matplotlib: pip install 'jaxrank1[plot]'")
+        raise ModuleNotFoundError("Plots need matplotlib: pip install matplotlib")
 
 
 def plot_fit(fit: FitLike, labels: Labels | None) -> Figure:

@@ -90,6 +90,21 @@ def data_positions(
     ]
 
 
+def rows_before_statistics(values: np.ndarray, rows: Sequence[str], totals: str | None) -> int:
+    """How many rows of a file are data, if fractions such as χ² and p follow whole counts."""
+    fractional = (np.isfinite(values) & (values != np.round(values))).any(axis=1)
+    counted = int(fractional.argmax())
+    if totals == "keep" or 2 * counted <= len(values) or not fractional[counted:].all():
+        return len(values)
+    if totals is None:
+        raise ValueError(
+            f"From row {quote(rows[counted])} on there are fractions, below whole counts, so these "
+            f"may be statistics and not data. {REMEDY}"
+        )
+    note(f"Left out as statistics: the rows from {quote(rows[counted])} on.")
+    return counted
+
+
 def _labelled(rows: np.ndarray, labels: Sequence[str]) -> dict[int, bool]:
     """The rows that are labelled as totals, and whether each is the sum of the rest."""
     named = [i for i, label in enumerate(labels) if means_total(label)]

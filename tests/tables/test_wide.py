@@ -210,3 +210,12 @@ def test_repeated_labels_stay_apart(read):
 def test_an_empty_row_is_kept(read):
     assert read(CSV + "Grey,0,0,0,0\n").shape == (5, 4)
     assert not read.notes
+
+
+def test_statistics_below_the_counts_are_not_read_as_data(read):
+    text = ",yes,no\nmen,30,12\nwomen,21,25\n\nchi2,5.98,0.014\n"
+    with pytest.raises(ValueError, match=r"'chi2'.*may be statistics"):
+        read(text)
+    assert read(text, totals="drop").to_numpy().tolist() == [[30, 12], [21, 25]]
+    assert "chi2" in read.notes
+    assert read(text, totals="keep").shape == (3, 2)
