@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrank1.tables.messages import check_choice, quote
-from jaxrank1.tables.totals import TOTALS, data_positions
+from jaxrank1.tables.totals import TOTALS, data_positions, rows_before_statistics
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -148,7 +148,8 @@ def settle(
     `values` is NaN wherever the input, `cells`, held no number.
     """
     texts = [labels.texts(0), labels.texts(1)]
-    kept = data_positions(values, texts, ("row", "column"), totals)
+    height = rows_before_statistics(values, texts[0], totals)
+    kept = data_positions(values[:height], [texts[0][:height], texts[1]], ("row", "column"), totals)
     if totals == "drop" and tuple(map(len, kept)) == values.shape:
         raise ValueError(
             '`totals="drop"` found no totals: nothing is labelled as one or is the sum of the rest.'

@@ -91,7 +91,7 @@ def data_positions(
 
 
 def rows_before_statistics(values: np.ndarray, rows: Sequence[str], totals: str | None) -> int:
-    """How many rows of a file are data, if fractions such as χ² and p follow whole counts."""
+    """How many rows are data, if fractions such as χ² and p follow whole counts."""
     fractional = (np.isfinite(values) & (values != np.round(values))).any(axis=1)
     counted = int(fractional.argmax())
     if totals == "keep" or 2 * counted <= len(values) or not fractional[counted:].all():

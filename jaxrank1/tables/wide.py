@@ -14,7 +14,6 @@ from jaxrank1.tables.labels import Labels, settle
 from jaxrank1.tables.long import means_count
 from jaxrank1.tables.messages import check_choice, listing, note
 from jaxrank1.tables.numerals import is_number, means_missing, rough_value
-from jaxrank1.tables.totals import rows_before_statistics
 
 LABELS = ("both", "rows", "cols", "none")
 
@@ -66,9 +65,7 @@ def read_wide(
         (rows if stubs else numbered[0], [header[j] for j in data] if header else numbered[1]),
         (name or None, None),
     )
-    height = rows_before_statistics(values, found.texts(0), totals)
-    found = found.take([np.arange(height), np.arange(len(data))])
-    values, found = settle(values[:height], found, totals, cells[:height])
+    values, found = settle(values, found, totals, cells)
     numerals.check_units(list(cells.flat))
     for axis, noun in enumerate(("rows", "columns")):
         if repeated := [text for text, n in Counter(found.texts(axis)).items() if n > 1]:
