@@ -29,7 +29,7 @@ OTHERS = {
     (12, 3): 100_000,
     (7, 5): 50_000,
     (20, 4): 10_000,
-    (10, 10): 200,
+    (10, 10): 400,
 }
 FAMILIES = {
     "smooth": lambda size: RNG.exponential(size=size),
@@ -105,7 +105,7 @@ def general_solver():
 
 
 def arithmetic_rate():
-    """Multiplications and minima a second in one compiled loop over data that fits the cache."""
+    """Multiplications and minima a second on the whole device, from a loop that does no more."""
     cpu = jax.default_backend() == "cpu"
     x, rounds = jnp.asarray(RNG.uniform(1, 2, (8, 384 if cpu else 2**21))), 2000 if cpu else 20
 
@@ -116,7 +116,8 @@ def arithmetic_rate():
         return sum(chains)
 
     program = jax.jit(lambda y: jax.lax.fori_loop(0, rounds, step, y))
-    return 2 * 8 * x.size * rounds / medians(lambda: program(x[0]).block_until_ready())[0]
+    [seconds] = medians(lambda: program(x[0]).block_until_ready(), repeats=21)
+    return 2 * 8 * x.size * rounds / seconds * (os.cpu_count() if cpu else 1)
 
 
 def kernels():
@@ -191,14 +192,14 @@ def scaling():
 
 
 def stragglers():
-    """Independent tables need no moves; those with cells from 1e-30 to 1 need the most."""
-    count = 20_000
-    easy = RNG.exponential(size=(count, 6, 1)) * RNG.exponential(size=(count, 1, 6))
-    hard = 10.0 ** RNG.uniform(-30, 0, (count, 6, 6))
+    """Independent tables need no moves, while tall random ones need dozens."""
+    count = 10_000
+    easy = RNG.exponential(size=(count, 30, 1)) * RNG.exponential(size=(count, 1, 4))
+    hard = RNG.exponential(size=(count, 30, 4))
     mixed = easy.copy()
     mixed[:: count // 20] = hard[:20]
     times = medians(*(lambda t=t: solve(t, method="levin") for t in (easy, mixed, hard)))
-    heading("Sweep of 20,000 6x6 tables", "ms")
+    heading("Sweep of 10,000 30x4 tables", "ms")
     for label, time in zip(("all quick", "20 of them slow", "all slow"), times, strict=True):
         row(label, time * 1e3)
 

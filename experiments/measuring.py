@@ -1,6 +1,5 @@
 """Timing, memory and Markdown tables, for every experiment."""
 
-import os
 import subprocess
 import sys
 import time
@@ -12,6 +11,12 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 HAIR_EYE = np.loadtxt(
     EXAMPLES / "hair_eye.csv", int, delimiter=",", skiprows=1, usecols=range(1, 5)
 )
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def timed(function, *arguments, **options):
@@ -30,13 +35,11 @@ def medians(*functions, repeats=5):
 
 def fresh_python(*arguments):
     """The output, seconds and peak megabytes of a new Python process."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"Python failed on {arguments}.")
-    return output, time.perf_counter() - start, usage.ru_maxrss / 1024
+    # A child's peak starts at its parent's size, so a small process stands between.
+    command = [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *arguments]
+    output, _, last = subprocess.check_output(command, text=True).rstrip().rpartition("\n")
+    seconds, kilobytes = map(float, last.split())
+    return output, seconds, kilobytes / 1024
 
 
 def heading(*columns):

@@ -17,7 +17,7 @@ Tree = TypeVar("Tree")
 
 _LONGEST_CHAIN = 32
 _CPU_CACHE_BYTES = 2**19
-_CPU_MEMORY_BYTES = 2**28
+_CPU_MEMORY_BYTES = 100_000_000
 
 
 def default_device() -> Any:

@@ -60,7 +60,7 @@ def planner(rows: int, cols: int, max_moves: int | None = None) -> frame.Algorit
     kernel = functools.partial(
         _sweep, max_moves=10 * rows * cols if max_moves is None else max_moves
     )
-    return frame.Algorithm(kernel, 3 * rows * cols, _operations(rows, cols), queued=4)
+    return frame.Algorithm(kernel, 3 * rows * cols, _operations(rows, cols), queued=8)
 
 
 def _operations(rows: int, cols: int) -> int:
@@ -120,7 +120,7 @@ def _sweep(p: jax.Array, max_moves: int) -> tuple[jax.Array, jax.Array]:
     lane_bytes = p.dtype.itemsize * (subsets + 2 * rows * (cols + math.isqrt(subsets)))
     # There are several jobs for each lane, unless there are few in all.
     lanes = min(2 * layout.tile_size(2 * lane_bytes, 1), max(cols * tile // 8, 96), cols * tile)
-    burst = max(2, (rows + cols) // 4)
+    burst = min(max(2, (rows + cols) // 4), 4)
     ends = materialise(work_queue.drain(begin, advance, outcome, cols * tile, lanes, burst))
     S, stopped = ends[:cols].reshape(cols, cols, tile), ends[cols].reshape(cols, tile)
     best = materialise(first_largest(total(S)))

@@ -16,6 +16,7 @@ from jaxrank1.solver.devices import Place, compiled
 # A CPU chunk takes a few milliseconds: long beside a call from Python, short beside a batch.
 _CPU_CHUNK_OPERATIONS = 50_000_000
 _CPU_CHUNK_CELLS = 2**17
+_CPU_LEAST_TILES = 4  # Each call pays for fresh pages of working memory, once for all its tiles.
 # An accelerator can't skip part of a tile, so small batches get smaller programs.
 _ACCELERATOR_GROWTH = 16
 _ACCELERATOR_LEAST = 768
@@ -40,7 +41,7 @@ def chunk_size(algorithm: frame.Algorithm, shape: tuple[int, ...], count: int, p
         wanted = min(
             _CPU_CHUNK_OPERATIONS // algorithm.operations, _CPU_CHUNK_CELLS // math.prod(shape)
         )
-        return tile * max(wanted // tile, 1)
+        return tile * max(wanted // tile, _CPU_LEAST_TILES)
     size = tile
     while size // _ACCELERATOR_GROWTH >= max(count / len(place.devices), _ACCELERATOR_LEAST):
         size //= _ACCELERATOR_GROWTH
