@@ -16,7 +16,16 @@ import numpy as np
 
 import jaxrank1
 from experiments import peers
-from experiments.measuring import EXAMPLES, HAIR_EYE, figure, fresh_python, heading, medians, row
+from experiments.measuring import (
+    EXAMPLES,
+    HAIR_EYE,
+    figure,
+    fresh_python,
+    heading,
+    medians,
+    row,
+    timed,
+)
 from jaxrank1 import core, solve
 from jaxrank1.core import enumeration
 
@@ -116,7 +125,7 @@ def arithmetic_rate():
         return sum(chains)
 
     program = jax.jit(lambda y: jax.lax.fori_loop(0, rounds, step, y))
-    [seconds] = medians(lambda: program(x[0]).block_until_ready(), repeats=21)
+    seconds = min(timed(lambda: program(x[0]).block_until_ready())[1] for _ in range(200))
     return 2 * 8 * x.size * rounds / seconds * (os.cpu_count() if cpu else 1)
 
 
