@@ -11,8 +11,8 @@ import numpy as np
 
 from jaxrank1.core import hypergeometric, multinomial
 from jaxrank1.core.uniform import Streams
-from jaxrank1.solver import checks
 from jaxrank1.solver.models import Model, quotient
+from jaxrank1.tables.messages import one_of
 
 Fixed = Literal["total", "rows", "columns"]
 
@@ -40,7 +40,7 @@ class Multinomial:
     fixed: Fixed
 
     def __post_init__(self) -> None:
-        checks.one_of("fixed", self.fixed, get_args(Fixed))
+        one_of("fixed", self.fixed, get_args(Fixed))
         if self.fixed != "total" and len(self.model.shape) != 2:
             raise ValueError(f"`fixed={self.fixed!r}` needs a two-way table.")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxrank1.inference import calibration
 from jaxrank1.inference.likelihood import likelihood_limit
-from jaxrank1.solver import checks
+from jaxrank1.tables.messages import one_of
 
 Alternative = Literal["two-sided", "less", "greater"]
 Interval = Literal["calibrated", "percentile", "basic", "likelihood"]
@@ -29,8 +29,8 @@ class Request(NamedTuple):
 
     @classmethod
     def checked(cls, interval: Interval, level: float, alternative: Alternative) -> "Request":
-        checks.one_of("interval", interval, get_args(Interval))
-        checks.one_of("alternative", alternative, get_args(Alternative))
+        one_of("interval", interval, get_args(Interval))
+        one_of("alternative", alternative, get_args(Alternative))
         if not isinstance(level, numbers.Real) or not 0.5 <= level <= MAX_CONFIDENCE_LEVEL:
             raise ValueError(
                 f"confidence_level must be from 0.5 to {MAX_CONFIDENCE_LEVEL}, such as 0.95, "

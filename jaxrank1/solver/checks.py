@@ -5,7 +5,7 @@ import decimal
 import math
 import numbers
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -16,12 +16,6 @@ from jaxrank1.tables.labels import MAX_CELLS, Labels
 _LARGEST_COPY_BYTES = 2**24
 # Totals in this range leave room for every cell that matters, even in float32.
 _SAFE_TOTALS = (1e-15, 1e30)
-
-
-def one_of(name: str, value: object, choices: Sequence[str]) -> None:
-    """Refuse an option that is not among its choices."""
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def as_array(tables: Any) -> np.ndarray:

@@ -12,6 +12,7 @@ from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.devices import Place, choose_place
 from jaxrank1.solver.methods import Method, Route, choose_route
 from jaxrank1.solver.models import Model, fitted_part, quotient
+from jaxrank1.tables.messages import one_of
 
 
 class Estimate(NamedTuple):
@@ -48,7 +49,7 @@ class Estimator:
                 choose_route(method, shape, count * model.strata, model.free, place.dtype),
                 place,
             )
-        checks.one_of("With three or more groups, method", method, ("auto", "exact"))
+        one_of("With three or more groups, method", method, ("auto", "exact"))
         tensors.check_size(shape)
         return cls(model, None, place)
 

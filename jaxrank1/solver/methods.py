@@ -12,6 +12,7 @@ from jaxrank1.solver import checks, search
 from jaxrank1.solver.batches import Solved, solve_batch
 from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.devices import Place
+from jaxrank1.tables.messages import one_of
 
 Method = Literal["auto", "exact", "branch", "local", "levin"]
 
@@ -72,7 +73,7 @@ def check_time_limit(method: Method, time_limit: Any) -> None:
         isinstance(time_limit, numbers.Real) and float(time_limit) > 0
     ):
         raise ValueError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
-    checks.one_of("With a time_limit, method", method, ("auto", "branch"))
+    one_of("With a time_limit, method", method, ("auto", "branch"))
 
 
 def choose_route(
@@ -83,9 +84,9 @@ def choose_route(
     dtype: DTypeLike = np.float64,
 ) -> Route:
     """The route for `count` tables. Raises ValueError if they are past the method's limit."""
-    checks.one_of("method", method, get_args(Method))
+    one_of("method", method, get_args(Method))
     if free is not None:
-        checks.one_of("With free cells, method", method, ("auto", "exact"))
+        one_of("With free cells, method", method, ("auto", "exact"))
         return Route("exact", free_cells.algorithm(free), proves=True)
     rows, cols = max(shape), min(shape)
     if cols <= 2 and method == "branch":

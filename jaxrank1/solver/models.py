@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from jaxrank1.core.free_cells import Mask
-from jaxrank1.solver import checks
 from jaxrank1.tables.labels import Labels, split_labels
-from jaxrank1.tables.messages import listing
+from jaxrank1.tables.messages import listing, one_of
 
 _ROUNDING = 1e-14
 
@@ -131,7 +130,7 @@ def free_mask(free: Any, shape: tuple[int, ...], labels: Labels | None = None) -
     if free is None:
         return None
     if isinstance(free, str):
-        checks.one_of("free, unless it is a mask,", free, ("diagonal",))
+        one_of("free, unless it is a mask,", free, ("diagonal",))
         return _diagonal(shape, labels)
     values, own = split_labels(free, totals="keep")
     mask = np.asarray(values)

@@ -16,6 +16,7 @@ from jaxrank1.solver.estimator import Estimator, fitted_tables
 from jaxrank1.solver.methods import Method
 from jaxrank1.solver.models import Model, describe
 from jaxrank1.tables.labels import Labels, split_labels
+from jaxrank1.tables.messages import one_of
 
 _CHUNK_CELLS = 2**22
 
@@ -96,7 +97,7 @@ def solve_multiway(
         free: With two groups, the cells of their two-way table that are free in each stratum.
         method, dtype, invalid, totals, progress: As in `solve`.
     """
-    checks.one_of("invalid", invalid, ("raise", "nan"))
+    one_of("invalid", invalid, ("raise", "nan"))
     array, labels = split_labels(array, totals=totals, invalid=invalid)
     array = checks.kept(checks.as_array(array))
     if groups is None and np.size(given) == 0:

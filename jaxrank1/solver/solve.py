@@ -18,6 +18,7 @@ from jaxrank1.solver.methods import Method, check_time_limit, choose_route
 from jaxrank1.solver.models import free_mask, hashable
 from jaxrank1.solver.search import Interrupted, unsearched
 from jaxrank1.tables.labels import split_labels
+from jaxrank1.tables.messages import one_of
 
 _CHECK_FIRST_FROM_CELLS = 30  # Checking smaller tables twice would be felt.
 
@@ -53,7 +54,7 @@ def solve(
 
     Ctrl-C during branch and bound raises a KeyboardInterrupt whose `fit` holds the brackets so far.
     """
-    checks.one_of("invalid", invalid, ("raise", "nan"))
+    one_of("invalid", invalid, ("raise", "nan"))
     check_time_limit(method, time_limit)
     place = choose_place(dtype, needs_float64=free is not None)
     run = functools.partial(_solve_stacks, method, time_limit, place, progress)

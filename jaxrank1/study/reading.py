@@ -19,7 +19,7 @@ from jaxrank1.solver import checks
 from jaxrank1.solver.models import describe
 from jaxrank1.study.design import Scenario, Study
 from jaxrank1.tables.labels import Labels, split_labels
-from jaxrank1.tables.messages import quote
+from jaxrank1.tables.messages import one_of, quote
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
 
@@ -102,7 +102,7 @@ def _scenario(keys: dict[str, Any], folder: Path) -> Scenario:
     for key in _LIMITS.keys() & keys:
         keys[key] = _whole(key, keys[key], 2 if key == "n_resamples" else 1, _LIMITS[key])
     if "dtype" in keys:
-        checks.one_of("dtype", keys["dtype"], ("float64", "float32"))
+        one_of("dtype", keys["dtype"], ("float64", "float32"))
     reading = {key: keys.pop(key) for key in _FILE_KEYS if key in keys}
     keys |= _table(keys, reading, folder)
     keys |= _numbers_and_sizes(keys)

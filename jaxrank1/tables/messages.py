@@ -28,6 +28,13 @@ def listing(texts: Iterable[object], limit: int = 12) -> str:
     return ", ".join(map(quote, items[:limit])) + rest
 
 
-def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    if value is not None and value not in choices:
+def one_of(name: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse an option that is not among its choices."""
+    if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    """The same for an option that may be left out."""
+    if value is not None:
+        one_of(name, value, choices)

@@ -32,14 +32,16 @@ small_tables = arrays(np.int64, (4, 4), elements=st.integers(0, 9)).filter(np.an
 def published():
     path = SHARED_TABLES / "expected.csv"
     rows = csv.DictReader(path.read_text().splitlines()) if path.exists() else []
-    return [(row["table"], float(row["pi"])) for row in rows if row["basis"] == "every vertex"]
+    tolerances = {"every vertex": 1e-10, "SCIP, gap 1e-6": 1.5e-6}
+    known = (row for row in rows if row["basis"] in tolerances)
+    return [(row["table"], float(row["pi"]), tolerances[row["basis"]]) for row in known]
 
 
-@pytest.mark.parametrize(("name", "pi"), published())
-def test_published_tables(name, pi):
+@pytest.mark.parametrize(("name", "pi", "tolerance"), published())
+def test_published_tables(name, pi, tolerance):
     fit = solve(shared_table(name))
     assert fit.certified
-    assert fit.pi == pytest.approx(pi, abs=1e-10)
+    assert fit.pi == pytest.approx(pi, abs=tolerance)
 
 
 def test_one_table():

@@ -1,8 +1,6 @@
-import csv
 import functools
 import itertools
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +9,8 @@ from jaxrank1.core import bases
 from jaxrank1.solver import checks, tensors
 from jaxrank1.solver.devices import choose_place
 from jaxrank1.solver.tensors import check_size, solve_tensors
+from tests.oracles import shared_counts
 
-SHARED = Path(__file__).parents[3] / "shared" / "tables" / "multiway"
 # Each shape costs a compilation, so these are the shapes of the real tables too.
 CUBE, HAIR_EYE_SEX, TITANIC, DAYTON = (2, 2, 2), (4, 4, 2), (4, 2, 2, 2), (2, 2, 2, 2, 2)
 shapes = pytest.mark.parametrize("shape", [CUBE, HAIR_EYE_SEX, TITANIC, DAYTON], ids=str)
@@ -105,14 +103,10 @@ def test_agrees_with_qhull_on_arrays_with_zeros_and_ties(shape):
         ("dayton_survey", 0.618122),
     ],
 )
-@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the collection of real tables")
 def test_real_tables(name, pi):
-    *columns, counts = zip(
-        *list(csv.reader((SHARED / f"{name}.csv").read_text().splitlines()))[1:], strict=True
-    )
-    index = tuple(np.unique(column, return_inverse=True)[1] for column in columns)
-    array = np.zeros([1 + axis.max() for axis in index])
-    array[index] = np.array(counts, float)
+    counts = shared_counts(name)
+    array = np.zeros(counts.index.levshape)
+    array[tuple(counts.index.codes)] = counts
     solved = solve([array])
     assert_proven([array], solved)
     assert solved.pi[0] == pytest.approx(pi, abs=1e-6)
