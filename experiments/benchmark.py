@@ -27,7 +27,7 @@ from experiments.measuring import (
     timed,
 )
 from jaxrank1 import core, solve
-from jaxrank1.core import enumeration
+from jaxrank1.core.two_way import enumeration
 
 RNG = np.random.default_rng(0)
 SQUARES = {(3, 3): 1_000_000, (4, 4): 500_000, (5, 5): 100_000, (6, 6): 30_000, (8, 8): 3_000}

@@ -11,8 +11,8 @@ import click
 import numpy as np
 
 from jaxrank1.cli.errors import friendly_errors, note
+from jaxrank1.messages import listing
 from jaxrank1.tables.labels import Labelled
-from jaxrank1.tables.messages import listing
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
 

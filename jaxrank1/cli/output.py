@@ -14,10 +14,10 @@ from typing import Any
 import click
 import numpy as np
 
+from jaxrank1.atomic import replacing
 from jaxrank1.cli.errors import friendly_errors
 from jaxrank1.display.blocks import Block, as_text
 from jaxrank1.display.plots import require_matplotlib
-from jaxrank1.tables.atomic import replacing
 from jaxrank1.tables.numerals import is_number
 
 _DATA_SUFFIXES = (".csv", ".json", ".parquet")

@@ -1,9 +1,9 @@
 """Pure, traceable solvers, for use inside your own `jit`, `vmap`, `grad` and `shard_map`."""
 
-from jaxrank1.core.enumeration import exact
-from jaxrank1.core.local_search import local
-from jaxrank1.core.solution import Solution
-from jaxrank1.core.sweep import levin
-from jaxrank1.core.two_columns import closed_form
+from jaxrank1.core.two_way.enumeration import exact
+from jaxrank1.core.two_way.local_search import local
+from jaxrank1.core.two_way.solution import Solution
+from jaxrank1.core.two_way.sweep import levin
+from jaxrank1.core.two_way.two_columns import closed_form
 
 __all__ = ["Solution", "closed_form", "exact", "levin", "local"]

@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrank1.core import hypergeometric, multinomial
-from jaxrank1.core.uniform import Streams
+from jaxrank1.core.random import hypergeometric, multinomial
+from jaxrank1.core.random.uniform import Streams
+from jaxrank1.messages import one_of
 from jaxrank1.solver.models import Model, quotient
-from jaxrank1.tables.messages import one_of
 
 Fixed = Literal["total", "rows", "columns"]
 

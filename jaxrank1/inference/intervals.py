@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxrank1.inference import calibration
 from jaxrank1.inference.likelihood import likelihood_limit
-from jaxrank1.tables.messages import one_of
+from jaxrank1.messages import one_of
 
 Alternative = Literal["two-sided", "less", "greater"]
 Interval = Literal["calibrated", "percentile", "basic", "likelihood"]

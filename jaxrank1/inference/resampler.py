@@ -10,8 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrank1.core import layout
-from jaxrank1.core.uniform import Streams
+from jaxrank1.core import profile
+from jaxrank1.core.lanes import map_tiles
+from jaxrank1.core.random.uniform import Streams
 from jaxrank1.inference.designs import Fixed, Multinomial, Populations, Shuffled
 from jaxrank1.solver import batches
 from jaxrank1.solver.chunks import Advance, Shares, in_chunks
@@ -166,9 +167,9 @@ def _sampler(design: Multinomial | Shuffled, part_shape: tuple[int, ...]) -> Cal
 
     def sample(count: jax.Array, *blocks: jax.Array) -> tuple[jax.Array, jax.Array | None]:
         size, model = len(blocks[0]), design.model
-        tile = _CPU_TILE_BLOCKS if layout.platform() == "cpu" else size
+        tile = size if profile.current().needs_wide_tiles else _CPU_TILE_BLOCKS
         blank = jnp.zeros_like(blocks[2], shape=(size, BLOCK * math.prod(model.shape)))
-        parts = layout.map_tiles(draw_tile, blocks, blank, tile, count[0]).reshape(-1, *part_shape)
+        parts = map_tiles(draw_tile, blocks, blank, tile, count[0]).reshape(-1, *part_shape)
         return parts, parts.reshape(len(parts), -1).sum(1) if model.strata > 1 else None
 
     return sample

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxrank1.core import frame
+from jaxrank1.core.two_way.algorithm import Algorithm, solve_stack
 from jaxrank1.solver import checks
 from jaxrank1.solver.chunks import Advance, Shares, in_chunks
 from jaxrank1.solver.devices import Place, compiled
@@ -33,7 +33,7 @@ class Solved(NamedTuple):
     certified: np.ndarray
 
 
-def chunk_size(algorithm: frame.Algorithm, shape: tuple[int, ...], count: int, place: Place) -> int:
+def chunk_size(algorithm: Algorithm, shape: tuple[int, ...], count: int, place: Place) -> int:
     """The slots of each device in the program for `count` tables. It takes very few values."""
     with place.entered():
         tile = algorithm.tile(place.dtype)
@@ -57,7 +57,7 @@ def chunk_step(count: int, size: int, operations: int, place: Place) -> int:
 
 
 @functools.lru_cache(maxsize=128)
-def program(algorithm: frame.Algorithm, shape: tuple[int, ...], size: int, place: Place) -> Any:
+def program(algorithm: Algorithm, shape: tuple[int, ...], size: int, place: Place) -> Any:
     """The compiled function from (tables, count of each device) to their `Solution`."""
     return compiled(
         _counted(algorithm),
@@ -68,12 +68,12 @@ def program(algorithm: frame.Algorithm, shape: tuple[int, ...], size: int, place
 
 
 @functools.lru_cache(maxsize=128)
-def _counted(algorithm: frame.Algorithm) -> Callable[..., Any]:
-    return lambda tables, count: frame.solve_stack(algorithm, tables, count[0])
+def _counted(algorithm: Algorithm) -> Callable[..., Any]:
+    return lambda tables, count: solve_stack(algorithm, tables, count[0])
 
 
 def solve_batch(
-    algorithm: frame.Algorithm, proves: bool, stack: checks.Stack, place: Place, advance: Advance
+    algorithm: Algorithm, proves: bool, stack: checks.Stack, place: Place, advance: Advance
 ) -> Solved:
     """Solve the stack chunk by chunk. `proves` says that the algorithm finds the optimum."""
     count, (rows, cols) = len(stack), stack.shape

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from numpy.typing import DTypeLike
 
-from jaxrank1.core import layout
+from jaxrank1.core import profile
 
 # Host threads already keep each core on a chunk of its own, and the kernels are small: handing
 # them to further threads or to a library only costs.
@@ -57,9 +57,7 @@ class Place(NamedTuple):
 
 def choose_place(dtype: DTypeLike | None, needs_float64: bool = False) -> Place:
     """Every local device of the default kind, or the one that `jax.default_device` names."""
-    default = layout.default_device()
-    named = default is not None and not isinstance(default, str)
-    devices = [default] if named else jax.local_devices(backend=default)
+    devices = profile.default_devices()
     on_tpu = devices[0].platform == "tpu"
     if dtype is None:
         dtype = np.float32 if on_tpu and not needs_float64 else np.float64

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from jaxrank1.core import frame
+from jaxrank1.core.two_way.algorithm import Algorithm
+from jaxrank1.messages import one_of
 from jaxrank1.solver import checks, tensors
 from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.devices import Place, choose_place
 from jaxrank1.solver.methods import Method, Route, choose_route
 from jaxrank1.solver.models import Model, fitted_part, quotient
-from jaxrank1.tables.messages import one_of
 
 
 class Estimate(NamedTuple):
@@ -65,7 +65,7 @@ class Estimator:
         return _solved_shape(self.model)
 
     @property
-    def algorithm(self) -> frame.Algorithm | None:
+    def algorithm(self) -> Algorithm | None:
         """What solves a part without leaving the device, if anything does."""
         return self.route.algorithm if self.route else None
 

@@ -6,13 +6,14 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
-from jaxrank1.core import enumeration, frame, free_cells, local_search, sweep
-from jaxrank1.core.compositions import level_size
+from jaxrank1.core.two_way import enumeration, free_cells, local_search, sweep
+from jaxrank1.core.two_way.algorithm import Algorithm, plan
+from jaxrank1.core.two_way.compositions import level_size
+from jaxrank1.messages import one_of
 from jaxrank1.solver import checks, search
 from jaxrank1.solver.batches import Solved, solve_batch
 from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.devices import Place
-from jaxrank1.tables.messages import one_of
 
 Method = Literal["auto", "exact", "branch", "local", "levin"]
 
@@ -24,7 +25,7 @@ class Route(NamedTuple):
     """A way to solve tables of one shape."""
 
     method: str
-    algorithm: frame.Algorithm | None
+    algorithm: Algorithm | None
     """None for branch and bound, which the host drives."""
     proves: bool
     """Whether every valid table comes back certified."""
@@ -51,7 +52,7 @@ class Route(NamedTuple):
             return search.search(
                 stack, place, advance, batch=self.batch, time_limit=time_limit, progress=progress
             )
-        exact = frame.plan(enumeration.planner, stack.shape)
+        exact = plan(enumeration.planner, stack.shape)
         # A search has stalled once it has cost about ten times as much as enumeration would.
         work = exact.operations / 4
         solved, stalled = search.attempt(stack, place, advance, self.batch, _EXACT_GAP, work)
@@ -99,7 +100,7 @@ def choose_route(
     if method in ("auto", "branch"):
         local_search.check_size(rows, cols)
         return Route("branch", None, False, count)
-    return Route(method, frame.plan(_PLANNERS[method], shape), proves=method == "exact")
+    return Route(method, plan(_PLANNERS[method], shape), proves=method == "exact")
 
 
 def _search_is_quicker(rows: int, cols: int, count: int) -> bool:

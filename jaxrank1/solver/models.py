@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxrank1.core.free_cells import Mask
-from jaxrank1.tables.labels import Labels, split_labels
-from jaxrank1.tables.messages import listing, one_of
+from jaxrank1.core.two_way.free_cells import Mask
+from jaxrank1.messages import listing
+from jaxrank1.tables.labels import Labels
+from jaxrank1.tables.matching import free_mask
 
 _ROUNDING = 1e-14
 
@@ -123,42 +124,6 @@ def _axes(axes: Any, labels: Labels | None) -> tuple[int, ...]:
         raise ValueError(f"Axes go by their numbers{known}, but got {axis!r}.")
 
     return tuple(map(number, axes if np.iterable(axes) and not isinstance(axes, str) else [axes]))
-
-
-def free_mask(free: Any, shape: tuple[int, ...], labels: Labels | None = None) -> np.ndarray | None:
-    """The `free` option as a boolean array. Labels, where both sides have them, place the cells."""
-    if free is None:
-        return None
-    if isinstance(free, str):
-        one_of("free, unless it is a mask,", free, ("diagonal",))
-        return _diagonal(shape, labels)
-    values, own = split_labels(free, totals="keep")
-    mask = np.asarray(values)
-    if mask.shape != shape or not np.isin(mask, (0, 1)).all():
-        raise ValueError(
-            f"free must be a mask of True and False with the table's shape, {shape}, but got "
-            f"{mask.dtype} values of shape {mask.shape}."
-        )
-    for axis in (-2, -1) if own and labels else ():
-        have, want = own.texts(axis), labels.texts(axis)  # type: ignore[union-attr]
-        if have != want and len(set(have)) == len(have) and set(have) == set(want):
-            mask = mask.take([have.index(label) for label in want], axis)
-    return mask.astype(bool)
-
-
-def _diagonal(shape: tuple[int, ...], labels: Labels | None) -> np.ndarray:
-    """The cells whose row and column are one category, in whatever order a file gave them."""
-    if labels:
-        rows, cols = labels.texts(-2), labels.texts(-1)
-        same = np.equal.outer(np.array(rows, object), np.array(cols, object))
-        if same.any(0).sum() == same.any(1).sum() == same.sum() == min(shape):
-            return same
-    if shape[0] != shape[1]:
-        raise ValueError(
-            f"A {shape[0]}x{shape[1]} table has no diagonal, since it is not square and its rows "
-            "and columns don't share their labels. Give the free cells as a mask."
-        )
-    return np.eye(shape[0], dtype=bool)
 
 
 def hashable(mask: np.ndarray | None) -> Mask | None:

@@ -10,13 +10,13 @@ from numpy.typing import DTypeLike
 
 from jaxrank1.display.blocks import Block, Report
 from jaxrank1.display.multiway import multiway_report
+from jaxrank1.messages import one_of
 from jaxrank1.solver import checks
 from jaxrank1.solver.chunks import progress_bar
 from jaxrank1.solver.estimator import Estimator, fitted_tables
 from jaxrank1.solver.methods import Method
 from jaxrank1.solver.models import Model, describe
 from jaxrank1.tables.labels import Labels, split_labels
-from jaxrank1.tables.messages import one_of
 
 _CHUNK_CELLS = 2**22
 

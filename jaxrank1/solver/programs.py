@@ -8,7 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrank1.core import frame, frontier, layout, local_search
+from jaxrank1.core import profile
+from jaxrank1.core.branch import frontier
+from jaxrank1.core.two_way import local_search
+from jaxrank1.core.two_way.algorithm import Algorithm, solve_stack
 from jaxrank1.solver.devices import Place
 
 _MOST_LANES = 3072
@@ -30,7 +33,7 @@ class Programs(NamedTuple):
 def group_size(rows: int, cols: int, place: Place) -> int:
     """How many tables share a frontier, in a batch."""
     with place.entered():
-        return min(layout.tile_size(rows * cols, 1), 4 * _MOST_LANES)
+        return min(profile.current().tile(rows * cols, 1), 4 * _MOST_LANES)
 
 
 @functools.lru_cache(maxsize=32)
@@ -39,7 +42,7 @@ def programs(rows: int, cols: int, size: int, place: Place) -> Programs:
     depth = 64 + 8 * min(cols, 64)
     with place.entered():
         lane_bytes = 64 * rows * cols + 8 * depth * (2 * rows + 3 * cols)
-        lanes = min(layout.tile_size(lane_bytes, 1), _MOST_LANES)
+        lanes = min(profile.current().tile(lane_bytes, 1), _MOST_LANES)
         starts = min(local_search.effort(rows, cols)[0], lanes) if size == 1 else 1
         start = functools.partial(frontier.start, lanes=lanes, depth=depth)
         p, pi, S, points, number = (
@@ -70,4 +73,4 @@ def _climb(p: jax.Array, S: jax.Array, seed: jax.Array, sweeps: jax.Array) -> tu
 
 def _finish(tables: jax.Array, S: jax.Array) -> Any:
     # A group is never larger than this algorithm's tile, so the kernel is asked for all of S.
-    return frame.solve_stack(frame.Algorithm(lambda _: (S.T, True), 1, 1), tables)
+    return solve_stack(Algorithm(lambda _: (S.T, True), 1, 1), tables)

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrank1.core import frontier, local_search, precision, relaxation
+from jaxrank1.core import precision
+from jaxrank1.core.branch import frontier, relaxation
+from jaxrank1.core.two_way import local_search
 from jaxrank1.solver.batches import Solved
 from jaxrank1.solver.budget import Allowance
 from jaxrank1.solver.programs import Programs

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
+from jaxrank1.messages import one_of
 from jaxrank1.solver import checks
 from jaxrank1.solver.batches import Solved
 from jaxrank1.solver.chunks import progress_bar
@@ -18,7 +19,6 @@ from jaxrank1.solver.methods import Method, check_time_limit, choose_route
 from jaxrank1.solver.models import free_mask, hashable
 from jaxrank1.solver.search import Interrupted, unsearched
 from jaxrank1.tables.labels import split_labels
-from jaxrank1.tables.messages import one_of
 
 _CHECK_FIRST_FROM_CELLS = 30  # Checking smaller tables twice would be felt.
 

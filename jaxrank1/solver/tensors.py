@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxrank1.core import bases, tensor
+from jaxrank1.core.polytope import bases, tensor
 from jaxrank1.solver import checks
 from jaxrank1.solver.chunks import Advance, Shares, in_chunks
 from jaxrank1.solver.devices import Place, compiled

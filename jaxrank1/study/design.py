@@ -7,8 +7,8 @@ from typing import Any
 
 from jaxrank1.inference.designs import Fixed
 from jaxrank1.inference.intervals import Alternative, Interval
+from jaxrank1.messages import listing, quote
 from jaxrank1.solver.methods import Method
-from jaxrank1.tables.messages import listing, quote
 
 
 @dataclasses.dataclass(frozen=True)

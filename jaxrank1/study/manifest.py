@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxrank1.atomic import replacing
 from jaxrank1.study.design import Scenario, Study
-from jaxrank1.tables.atomic import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "_manifest.json"  # Readers of Parquet folders skip names that start with "_".

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from jaxrank1.atomic import replacing
 from jaxrank1.study.design import Study
 from jaxrank1.study.manifest import Manifest, Part
-from jaxrank1.tables.atomic import replacing
 
 _KEY = b"jaxrank1"
 _MARK, _DIGITS = b" crc32=", 8

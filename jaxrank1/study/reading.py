@@ -15,11 +15,11 @@ import numpy as np
 
 from jaxrank1.inference.intervals import Request
 from jaxrank1.inference.samples import MAX_DRAWS, read_samples
+from jaxrank1.messages import one_of, quote
 from jaxrank1.solver import checks
 from jaxrank1.solver.models import describe
 from jaxrank1.study.design import Scenario, Study
 from jaxrank1.tables.labels import Labels, split_labels
-from jaxrank1.tables.messages import one_of, quote
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
 

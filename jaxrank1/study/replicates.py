@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from jaxrank1.core import tensor
+from jaxrank1.core.polytope import tensor
 from jaxrank1.inference import bootstrap, independence_test
 from jaxrank1.inference.designs import Populations
 from jaxrank1.inference.intervals import Request
 from jaxrank1.inference.resampler import Resampler
 from jaxrank1.inference.samples import read_samples
 from jaxrank1.inference.seeds import Stream, stream_keys
+from jaxrank1.messages import quote
 from jaxrank1.solver.chunks import Advance
 from jaxrank1.solver.estimator import Estimator
 from jaxrank1.study.design import Scenario, Study
 from jaxrank1.study.manifest import Part, Plan
 from jaxrank1.study.reading import about
-from jaxrank1.tables.messages import quote
 
 # The solver is chosen by the number of tables, and solvers differ in their last digits.
 _ASSUMED_TABLES = 1_000_000

@@ -4,8 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from jaxrank1.messages import listing, note, quote
 from jaxrank1.tables.grid import Grid, transpose
-from jaxrank1.tables.messages import listing, note, quote
 from jaxrank1.tables.numerals import is_number, means_missing
 
 Line = Sequence[str]

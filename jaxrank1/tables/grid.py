@@ -14,7 +14,7 @@ from itertools import compress, count
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from jaxrank1.tables.messages import listing, quote
+from jaxrank1.messages import listing, quote
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxrank1.tables.messages import check_choice, quote
+from jaxrank1.messages import check_choice, quote
 from jaxrank1.tables.totals import TOTALS, data_positions, rows_before_statistics
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from itertools import compress, filterfalse
 
 import numpy as np
 
+from jaxrank1.messages import check_choice, listing, note, quote
 from jaxrank1.tables import numerals
 from jaxrank1.tables.edges import find_column, split_header
 from jaxrank1.tables.grid import Grid, transpose
 from jaxrank1.tables.labels import Labels, fault, tally
-from jaxrank1.tables.messages import check_choice, listing, note, quote
 from jaxrank1.tables.numerals import is_number, means_missing, rough_value
 from jaxrank1.tables.totals import REMEDY, means_total
 

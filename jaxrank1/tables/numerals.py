@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from jaxrank1.tables.messages import check_choice, quote
+from jaxrank1.messages import check_choice, quote
 
 DECIMALS = (".", ",")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxrank1.tables.messages import check_choice, note, quote
+from jaxrank1.messages import check_choice, note, quote
 
 TOTALS = ("drop", "keep")
 REMEDY = 'Give `totals="drop"` to leave totals out, or `totals="keep"` to read all as data.'

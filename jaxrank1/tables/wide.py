@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from jaxrank1.messages import check_choice, listing, note
 from jaxrank1.tables import numerals
 from jaxrank1.tables.edges import Line, rectangle
 from jaxrank1.tables.grid import Grid, transpose
 from jaxrank1.tables.labels import Labels, settle
 from jaxrank1.tables.long import means_count
-from jaxrank1.tables.messages import check_choice, listing, note
 from jaxrank1.tables.numerals import is_number, means_missing, rough_value
 
 LABELS = ("both", "rows", "cols", "none")

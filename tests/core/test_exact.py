@@ -6,7 +6,8 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from jaxrank1 import core
-from jaxrank1.core import compositions, enumeration, layout
+from jaxrank1.core import profile
+from jaxrank1.core.two_way import compositions, enumeration
 from tests.oracles import assert_feasible, awkward_tables, true_pi
 
 
@@ -95,12 +96,12 @@ def test_each_vertex_is_made_of_cheapest_assignments():
 
 
 @pytest.mark.parametrize("function", [core.exact, core.levin])
-def test_the_accelerator_layout_gives_the_same_answers(function, monkeypatch):
+def test_the_accelerator_layout_gives_the_same_answers(function):
     tables = awkward_tables((4, 3), 100)
     expected = solved(function, tables[:-1])
-    monkeypatch.setattr(layout, "platform", lambda: "gpu")
-    assert layout.tile_size(1000, 1) > len(tables)
-    np.testing.assert_allclose(solved(function, tables).pi[:-1], expected.pi, rtol=1e-13)
+    with profile.assuming(profile.accelerator()):
+        assert profile.current().tile(1000) > len(tables)
+        np.testing.assert_allclose(solved(function, tables).pi[:-1], expected.pi, rtol=1e-13)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from jaxrank1 import solve
-from jaxrank1.core import frontier, precision
+from jaxrank1.core import precision
+from jaxrank1.core.branch import frontier
 from tests.oracles import awkward_tables
 
 TABLES = awkward_tables((6, 5), 32)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxrank1.core import factorials, uniform
+from jaxrank1.core.random import factorials, uniform
 from jaxrank1.inference.resampler import Resampler
 from jaxrank1.inference.seeds import Stream, stream_keys
 from jaxrank1.solver.estimator import Estimator

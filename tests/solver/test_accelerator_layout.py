@@ -3,7 +3,8 @@
 import numpy as np
 
 from jaxrank1 import simulate, solve
-from jaxrank1.core import enumeration, layout
+from jaxrank1.core import profile
+from jaxrank1.core.two_way import enumeration
 from jaxrank1.solver import batches, devices
 from tests.oracles import HAIR_EYE
 
@@ -16,7 +17,7 @@ def test_results_do_not_depend_on_the_layout(monkeypatch):
         return solve(tables).pi, swept.pi, simulate(HAIR_EYE, 100, 5000, seed=0).pi
 
     expected = results()
-    monkeypatch.setattr(layout, "platform", lambda: "gpu")
+    monkeypatch.setattr(profile, "current", profile.accelerator)
     monkeypatch.setattr(devices.Place, "on_cpu", False)
     for found, values in zip(results(), expected, strict=True):
         np.testing.assert_allclose(found, values, rtol=1e-12)

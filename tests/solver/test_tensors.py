@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from jaxrank1.core import bases
+from jaxrank1.core.polytope import bases
 from jaxrank1.solver import checks, tensors
 from jaxrank1.solver.devices import choose_place
 from jaxrank1.solver.tensors import check_size, solve_tensors

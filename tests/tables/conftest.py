@@ -3,7 +3,7 @@ import warnings
 import pytest
 
 from jaxrank1 import read_table
-from jaxrank1.tables.messages import TableNote
+from jaxrank1.messages import TableNote
 
 
 @pytest.fixture

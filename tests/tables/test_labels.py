@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxrank1.messages import TableNote
 from jaxrank1.tables.labels import split_labels
-from jaxrank1.tables.messages import TableNote
 
 RNG = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({name: RNG.choice(list("abc"), 200) for name in "xyz"})

@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxrank1.core.factorials import curvature, log_quotient
-from jaxrank1.core.layout import materialise, store, take
-from jaxrank1.core.uniform import Streams
+from jaxrank1.core.lanes import materialise, store, take
+from jaxrank1.core.random.factorials import curvature, log_quotient
+from jaxrank1.core.random.uniform import Streams
 
 
 class _Progress(NamedTuple):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
-from jaxrank1.core import bases
-from jaxrank1.core.bases import Basis, Design, pick
-from jaxrank1.core.layout import first_largest, materialise, most, take, total
+from jaxrank1.core.lanes import first_largest, materialise, most, take, total
+from jaxrank1.core.polytope import bases
+from jaxrank1.core.polytope.bases import Basis, Design, pick
+from jaxrank1.core.watch import Watch
 
 
 class Findings(NamedTuple):
@@ -53,13 +53,20 @@ def _unpack(nodes: jax.Array) -> tuple[Basis, jax.Array, jax.Array]:
 
 
 def search(
-    design: Design, logs: jax.Array, nudges: jax.Array, count: jax.Array, lanes: int, depth: int
+    design: Design,
+    logs: jax.Array,
+    nudges: jax.Array,
+    count: jax.Array,
+    lanes: int,
+    volume: int,
+    watch: Watch,
 ) -> Findings:
     """Search under the first `count` of the arrays `logs` (N, AB).
 
     The bases are those of `logs + nudges`, which should have no ties, but the findings are those of
     `logs`. Whatever is lost to a tie, or to a full stack, is missing from the volume.
     """
+    depth = volume.bit_length()  # About three times what the stack has been seen to need.
     roots = _roots(bases.first_basis(design, (logs + nudges).T))
     size = roots.shape[1]
     zeros = jnp.zeros_like(logs[:, 0])
@@ -70,7 +77,7 @@ def search(
         Findings(zeros, zeros, jnp.zeros_like(logs[:, :size]), zeros),
     )
 
-    def step(state: _State) -> _State:
+    def step(_: jax.Array, state: _State) -> _State:
         nodes, height = _pop(state)
         basis, array, children = _unpack(nodes)
         leaving, cell = materialise((first_largest(children), most(children)))
@@ -86,10 +93,15 @@ def search(
         findings = _record(state.findings, array, materialise(seen))
         return _State(_pack(basis, array, children), stack, height, findings)
 
-    def unfinished(state: _State) -> jax.Array:
-        return (state.height > 0) | (state.nodes[_CHILDREN].max() >= 0)
+    def finished(state: _State) -> jax.Array:
+        return (state.height == 0) & (state.nodes[_CHILDREN].max() < 0)
 
-    return lax.while_loop(unfinished, step, start).findings
+    def done(_: jax.Array, state: _State) -> jax.Array:
+        return state.findings.volume.sum() / (count * float(volume))
+
+    # Each step visits a vertex that no other does.
+    steps, cost = len(logs) * volume + 1, lanes * bases.vertex_operations(size, logs.shape[1])
+    return watch.until(finished, step, start, most=steps, cost=cost, done=done).findings
 
 
 def _roots(basis: Basis) -> jax.Array:

@@ -11,8 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrank1.core import bases, layout, reverse_search
-from jaxrank1.core.bases import Shape
+from jaxrank1.core import profile
+from jaxrank1.core.polytope import bases, reverse_search
+from jaxrank1.core.polytope.bases import Shape
+from jaxrank1.core.watch import UNWATCHED, Watch
 
 _NEGLIGIBLE = 1e-15  # A factor's probabilities under this become 0.
 _ROUNDING = 1e-12  # Sums of logarithms leave less than this relative error in a mass.
@@ -29,17 +31,18 @@ class Bracket(NamedTuple):
 
 def operations(shape: Shape) -> int:
     """Roughly the arithmetic for one array."""
-    size = bases.dimension(shape)
-    return bases.volume(shape) * size * (6 * math.prod(shape) + 40 * size + 4 * size**2)
+    return bases.volume(shape) * bases.vertex_operations(bases.dimension(shape), math.prod(shape))
 
 
 def lanes(shape: Shape) -> int:
     """How many vertices are in hand at once on the default platform."""
     words = 2 * math.prod(shape) + 6 * bases.dimension(shape) ** 2
-    return min(layout.tile_size(8 * words, 1), _MOST_LANES)
+    return min(profile.current().tile(8 * words, 1), _MOST_LANES)
 
 
-def bracket(arrays: jax.Array, nudge: jax.Array, count: jax.Array) -> Bracket:
+def bracket(
+    arrays: jax.Array, nudge: jax.Array, count: jax.Array, watch: Watch = UNWATCHED
+) -> Bracket:
     """Solve the first `count` of the valid `arrays` (N, n_1, ..., n_K).
 
     Ties are broken by raising the cells by shares of up to `nudge`. The bracket closes unless that
@@ -54,8 +57,9 @@ def bracket(arrays: jax.Array, nudge: jax.Array, count: jax.Array) -> Bracket:
     shares = np.random.default_rng(0).random(p.shape[1])
     floor, nudges = _NEGLIGIBLE ** len(shape) / ((2 + shares[::-1]) * p.shape[1]), nudge * shares
     logs, volume = jnp.log(jnp.maximum(p, floor)), bases.volume(shape)
-    depth = volume.bit_length()  # About three times what the stack has been seen to need.
-    found = reverse_search.search(bases.Design(shape), logs, nudges, count, lanes(shape), depth)
+    found = reverse_search.search(
+        bases.Design(shape), logs, nudges, count, lanes(shape), volume, watch
+    )
     x = jnp.pad(found.x, ((0, 0), (1, 0)))
     factors = [jax.nn.softmax(x[:, axis]) for axis in bases.coordinates(shape)]
     factors = [jnp.where(factor > _NEGLIGIBLE, factor, 0) for factor in factors]

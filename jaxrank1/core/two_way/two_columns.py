@@ -7,15 +7,15 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core import frame
-from jaxrank1.core.solution import Solution
+from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
+from jaxrank1.core.two_way.solution import Solution
 
 _SORT_PAYS_FROM = 200  # Shorter tables are enumerated faster than XLA sorts them.
 
 
 def closed_form(table: ArrayLike) -> Solution:
     """The largest π for each table of shape (..., 2, J) or (..., I, 2). Otherwise like `exact`."""
-    return frame.run(planner, table)
+    return solve_traced(planner, table)
 
 
 def preferred(rows: int, cols: int) -> bool:
@@ -24,13 +24,13 @@ def preferred(rows: int, cols: int) -> bool:
 
 
 @functools.cache
-def planner(rows: int, cols: int) -> frame.Algorithm:
+def planner(rows: int, cols: int) -> Algorithm:
     """The closed form. A single column is independent as it stands."""
     if cols > 2:
         raise ValueError(f"The closed form needs two rows or two columns, but got {rows}x{cols}.")
     if cols == 1:
-        return frame.Algorithm(lambda p: (jnp.ones_like(p[0]), True), 4 * rows, 10 * rows)
-    return frame.Algorithm(_best_row, 12 * rows, 300 * rows * rows.bit_length())
+        return Algorithm(lambda p: (jnp.ones_like(p[0]), True), 4 * rows, 10 * rows)
+    return Algorithm(_best_row, 12 * rows, 300 * rows * rows.bit_length())
 
 
 def _best_row(p: jax.Array) -> tuple[jax.Array, bool]:

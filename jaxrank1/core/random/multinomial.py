@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxrank1.core import binomial
-from jaxrank1.core.layout import materialise, store, take
-from jaxrank1.core.uniform import Streams
+from jaxrank1.core.lanes import materialise, store, take
+from jaxrank1.core.random import binomial
+from jaxrank1.core.random.uniform import Streams
 
 
 class Urns(NamedTuple):

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxrank1.core.layout import greater, lesser, materialise, most, total
+from jaxrank1.core.lanes import greater, lesser, materialise, most, total
 
 _SINKHORN_STEPS = 16
 _COOLING = 25.0  # The mean conflict, in units of the temperature.

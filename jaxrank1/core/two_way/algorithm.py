@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxrank1.core import layout, precision
-from jaxrank1.core.gradient import solution_tangent
-from jaxrank1.core.layout import least, materialise, total
-from jaxrank1.core.solution import Solution
+from jaxrank1.core import precision, profile
+from jaxrank1.core.lanes import least, map_tiles, materialise, total
+from jaxrank1.core.two_way.gradient import solution_tangent
+from jaxrank1.core.two_way.solution import Solution
 
 Kernel = Callable[[jax.Array], tuple[jax.Array, jax.Array | bool]]
 Finish = Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array, jax.Array]]
@@ -38,7 +38,7 @@ class Algorithm(NamedTuple):
     def tile(self, dtype: DTypeLike) -> int:
         """How many tables the kernel takes at once on the default platform."""
         table_bytes = self.words * jnp.dtype(dtype).itemsize
-        return self.queued * layout.tile_size(self.queued * table_bytes, self.lanes)
+        return self.queued * profile.current().tile(self.queued * table_bytes, self.lanes)
 
 
 Planner = Callable[[int, int], Algorithm]
@@ -52,7 +52,7 @@ def plan(planner: Planner, shape: tuple[int, ...]) -> Algorithm:
     return planner(max(shape[-2:]), min(shape[-2:]))
 
 
-def run(planner: Planner, tables: ArrayLike) -> Solution:
+def solve_traced(planner: Planner, tables: ArrayLike) -> Solution:
     """Solve tables of shape (..., I, J), under any of JAX's transformations."""
     tables = jnp.asarray(tables)
     if jnp.iscomplexobj(tables):
@@ -107,7 +107,7 @@ def solve_stack(
         jnp.zeros_like(tables, bool, shape=size),
     )
     solve_tile = functools.partial(_solve_tile, algorithm)
-    return layout.map_tiles(solve_tile, tables, blank, algorithm.tile(tables.dtype), count)
+    return map_tiles(solve_tile, tables, blank, algorithm.tile(tables.dtype), count)
 
 
 def _solve_tile(algorithm: Algorithm, tables: jax.Array) -> Solution:

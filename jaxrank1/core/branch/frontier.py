@@ -14,10 +14,11 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core import precision, relaxation
-from jaxrank1.core.layout import materialise, take
-from jaxrank1.core.local_search import value_at
-from jaxrank1.core.relaxation import Box
+from jaxrank1.core import precision
+from jaxrank1.core.branch import relaxation
+from jaxrank1.core.branch.relaxation import Box
+from jaxrank1.core.lanes import materialise, take
+from jaxrank1.core.two_way.local_search import value_at
 
 
 class Standing(NamedTuple):

@@ -14,9 +14,18 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core import frame, layout, precision, two_columns
-from jaxrank1.core.layout import first_largest, least, lesser, materialise, most, total
-from jaxrank1.core.solution import Solution
+from jaxrank1.core import precision, profile
+from jaxrank1.core.lanes import (
+    first_largest,
+    least,
+    lesser,
+    materialise,
+    most,
+    total,
+)
+from jaxrank1.core.two_way import two_columns
+from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
+from jaxrank1.core.two_way.solution import Solution
 
 MAX_CELLS = 1_000_000
 """The largest table that is taken."""
@@ -35,11 +44,11 @@ def local(table: ArrayLike) -> Solution:
     It is the best from up to 192 fixed starts, so it repeats. `converged` is False if the best
     was still rising when the work allowed for one table ran out. Otherwise like `exact`.
     """
-    return frame.run(planner, table)
+    return solve_traced(planner, table)
 
 
 @functools.cache
-def planner(rows: int, cols: int) -> frame.Algorithm:
+def planner(rows: int, cols: int) -> Algorithm:
     """The search, with as many starts as the shape can afford."""
     if cols <= 2:
         return two_columns.planner(rows, cols)
@@ -47,7 +56,7 @@ def planner(rows: int, cols: int) -> frame.Algorithm:
     starts, sweeps = effort(rows, cols)
     kernel = functools.partial(_best_of_starts, starts=starts, sweeps=sweeps)
     operations = min(sweeps, 4 + cols // 2) * sweep_operations(rows, cols, starts)
-    return frame.Algorithm(kernel, 3 * starts * rows * (cols + 8), operations, lanes=starts)
+    return Algorithm(kernel, 3 * starts * rows * (cols + 8), operations, lanes=starts)
 
 
 def check_size(rows: int, cols: int) -> None:
@@ -91,7 +100,7 @@ def _best_of_starts(p: jax.Array, starts: int, sweeps: int) -> tuple[jax.Array, 
         return S[:, pi.argmax()], converged[pi.argmax()]
 
     # The starts fill a CPU's vectors. An accelerator needs the whole tile.
-    together = None if layout.platform() == "cpu" else p.shape[-1]
+    together = p.shape[-1] if profile.current().needs_wide_tiles else None
     S, converged = lax.map(one_table, jnp.moveaxis(p, -1, 0), batch_size=together)
     return S.T, converged
 

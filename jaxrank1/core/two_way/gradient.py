@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxrank1.core import precision
-from jaxrank1.core.solution import Solution
+from jaxrank1.core.two_way.solution import Solution
 
 
 def solution_tangent(tables: jax.Array, solution: Solution, tangents: jax.Array) -> Solution:

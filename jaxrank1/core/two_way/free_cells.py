@@ -10,14 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrank1.core import enumeration, frame, precision
-from jaxrank1.core.layout import least, materialise, most, total
+from jaxrank1.core import precision
+from jaxrank1.core.lanes import least, materialise, most, total
+from jaxrank1.core.two_way import enumeration
+from jaxrank1.core.two_way.algorithm import Algorithm
 
 Mask = tuple[tuple[bool, ...], ...]
 
 
 @functools.lru_cache(maxsize=128)
-def algorithm(mask: Mask) -> frame.Algorithm:
+def algorithm(mask: Mask) -> Algorithm:
     """The enumeration for tables with these cells free."""
     free = np.array(mask)
     free = free.T if len(free) < free.shape[1] else free

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core import frame, layout, precision, two_columns, work_queue
-from jaxrank1.core.layout import (
+from jaxrank1.core import precision, profile
+from jaxrank1.core.lanes import (
     accumulate,
     first_largest,
     least,
@@ -23,7 +23,9 @@ from jaxrank1.core.layout import (
     take_lanes,
     total,
 )
-from jaxrank1.core.solution import Solution
+from jaxrank1.core.two_way import two_columns, work_queue
+from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
+from jaxrank1.core.two_way.solution import Solution
 
 MAX_OPERATIONS = 1_000_000_000_000
 """The most arithmetic that one table may be expected to need. It admits 21x21 and 40,000x3."""
@@ -37,7 +39,7 @@ def levin(table: ArrayLike, *, max_moves: int | None = None) -> Solution:
     Each start makes at most `max_moves` moves, by default 10 I J. If one is cut short,
     `converged` is False and the result is still feasible. Otherwise like `exact`.
     """
-    return frame.run(functools.partial(planner, max_moves=max_moves), table)
+    return solve_traced(functools.partial(planner, max_moves=max_moves), table)
 
 
 def affordable(rows: int, cols: int) -> bool:
@@ -46,7 +48,7 @@ def affordable(rows: int, cols: int) -> bool:
 
 
 @functools.cache
-def planner(rows: int, cols: int, max_moves: int | None = None) -> frame.Algorithm:
+def planner(rows: int, cols: int, max_moves: int | None = None) -> Algorithm:
     """The sweep. With two columns it ends at the closed form, which long tables go to directly."""
     if max_moves is not None and max_moves < 0:
         raise ValueError(f"max_moves must be 0 or more, but got {max_moves}.")
@@ -60,7 +62,7 @@ def planner(rows: int, cols: int, max_moves: int | None = None) -> frame.Algorit
     kernel = functools.partial(
         _sweep, max_moves=10 * rows * cols if max_moves is None else max_moves
     )
-    return frame.Algorithm(kernel, 3 * rows * cols, _operations(rows, cols), queued=8)
+    return Algorithm(kernel, 3 * rows * cols, _operations(rows, cols), queued=8)
 
 
 def _operations(rows: int, cols: int) -> int:
@@ -119,7 +121,9 @@ def _sweep(p: jax.Array, max_moves: int) -> tuple[jax.Array, jax.Array]:
     subsets = 2 ** min(cols, _BLOCK_COLUMNS)
     lane_bytes = p.dtype.itemsize * (subsets + 2 * rows * (cols + math.isqrt(subsets)))
     # There are several jobs for each lane, unless there are few in all.
-    lanes = min(2 * layout.tile_size(2 * lane_bytes, 1), max(cols * tile // 8, 96), cols * tile)
+    lanes = min(
+        2 * profile.current().tile(2 * lane_bytes, 1), max(cols * tile // 8, 96), cols * tile
+    )
     burst = min(max(2, (rows + cols) // 4), 4)
     ends = materialise(work_queue.drain(begin, advance, outcome, cols * tile, lanes, burst))
     S, stopped = ends[:cols].reshape(cols, cols, tile), ends[cols].reshape(cols, tile)

@@ -20,8 +20,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from jaxrank1.core.layout import first_largest, greater, least, lesser, materialise, total
-from jaxrank1.core.transport import positive, transport
+from jaxrank1.core.branch.transport import positive, transport
+from jaxrank1.core.lanes import first_largest, greater, least, lesser, materialise, total
 
 
 class Box(NamedTuple):

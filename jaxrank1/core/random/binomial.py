@@ -7,7 +7,7 @@ binomial random variates, J. Stat. Comput. Simul. 46. A smaller one inverts the 
 import jax
 import jax.numpy as jnp
 
-from jaxrank1.core.factorials import curvature, log_quotient
+from jaxrank1.core.random.factorials import curvature, log_quotient
 
 _SMALL_MEAN = 10
 _INVERSION_STEPS = 46  # A count with a small mean exceeds this less than once in 2^53 draws.

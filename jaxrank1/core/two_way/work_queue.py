@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxrank1.core.layout import materialise
+from jaxrank1.core.lanes import materialise
 
 Inputs = TypeVar("Inputs")
 State = TypeVar("State")

@@ -16,10 +16,18 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core import frame, layout, precision, two_columns
-from jaxrank1.core.compositions import level_size, neighbours
-from jaxrank1.core.layout import first_largest, lesser, materialise, take
-from jaxrank1.core.solution import Solution
+from jaxrank1.core import precision
+from jaxrank1.core.lanes import (
+    first_largest,
+    lesser,
+    loop,
+    materialise,
+    take,
+)
+from jaxrank1.core.two_way import two_columns
+from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
+from jaxrank1.core.two_way.compositions import level_size, neighbours
+from jaxrank1.core.two_way.solution import Solution
 
 MAX_PRODUCTS = 6_000_000
 """The most values of F_I that one table may need. It admits 13x13, 18x10 and 300x4."""
@@ -37,7 +45,7 @@ def exact(table: ArrayLike) -> Solution:
     Traceable and differentiable, in the table's float32 or float64. A table with a negative or
     non-finite cell, or with no mass, gives NaN. Raises ValueError if there are too many vertices.
     """
-    return frame.run(planner, table)
+    return solve_traced(planner, table)
 
 
 def affordable(rows: int, cols: int) -> bool:
@@ -55,14 +63,14 @@ def _few_vertices(rows: int, cols: int) -> bool:
 
 
 @functools.cache
-def planner(rows: int, cols: int) -> frame.Algorithm:
+def planner(rows: int, cols: int) -> Algorithm:
     """The quickest exact algorithm for the shape."""
     if two_columns.preferred(rows, cols):
         return two_columns.planner(rows, cols)
     return visit_vertices(rows, cols)
 
 
-def visit_vertices(rows: int, cols: int) -> frame.Algorithm:
+def visit_vertices(rows: int, cols: int) -> Algorithm:
     """The enumeration itself."""
     if not _few_vertices(rows, cols):
         raise ValueError(
@@ -70,7 +78,7 @@ def visit_vertices(rows: int, cols: int) -> frame.Algorithm:
             "13x13, 18x10, 300x4 or 1,500x3, either way round."
         )
     words = 3 * level_size(rows, cols) + 3 * rows * cols
-    return frame.Algorithm(best_vertex, words, _operations(rows, cols))
+    return Algorithm(best_vertex, words, _operations(rows, cols))
 
 
 def _operations(rows: int, cols: int) -> int:
@@ -141,7 +149,7 @@ def _assignments(products: _Products, down: np.ndarray) -> jax.Array:
         step = functools.partial(add_row, level=level)
         F = step(F, products.cells[done])
         if level > done + 1:
-            F = layout.loop(step, F, products.cells[done + 1 : level])
+            F = loop(step, F, products.cells[done + 1 : level])
     return F
 
 
@@ -178,7 +186,7 @@ def _values(
 
     weights = None if counted is None else in_blocks(counted[..., None].astype(p.dtype))
     start = jnp.zeros_like(p, shape=(count, tile))
-    return materialise(layout.loop(add_block, start, (in_blocks(p), weights)))
+    return materialise(loop(add_block, start, (in_blocks(p), weights)))
 
 
 def _scaled(row: jax.Array, columns: list[jax.Array]) -> list[jax.Array]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxrank1.core.layout import take
+from jaxrank1.core.lanes import take
 
 _TABULATED = 10
 _REMAINDERS = np.array(

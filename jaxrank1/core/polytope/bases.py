@@ -14,8 +14,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxrank1.core import layout
-from jaxrank1.core.layout import first_largest, greater, least, materialise, take, total
+from jaxrank1.core.lanes import (
+    accumulate,
+    first_largest,
+    greater,
+    least,
+    materialise,
+    take,
+    total,
+)
 
 Shape = tuple[int, ...]
 
@@ -32,6 +39,11 @@ def volume(shape: Shape) -> int:
     """
     steps = [n - 1 for n in shape]
     return math.prod(map(math.comb, itertools.accumulate(steps), steps))
+
+
+def vertex_operations(size: int, cells: int) -> int:
+    """Roughly the arithmetic of one visit, with E = `size`."""
+    return size * (6 * cells + 40 * size + 4 * size**2)
 
 
 def coordinates(shape: Shape) -> list[np.ndarray]:
@@ -144,5 +156,5 @@ def _first_met(rows: jax.Array, cols: jax.Array, nearness: jax.Array) -> jax.Arr
     def add_column(rates: jax.Array, column: tuple[jax.Array, jax.Array]) -> jax.Array:
         return greater(rates, (rows + column[0]) * column[1][:, None])
 
-    rates = layout.accumulate(add_column, jnp.zeros_like(rows), (cols, nearness))
+    rates = accumulate(add_column, jnp.zeros_like(rows), (cols, nearness))
     return materialise(first_largest(materialise(rates)))

@@ -13,44 +13,16 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
+from jaxrank1.core import profile
+
 Tree = TypeVar("Tree")
 
 _LONGEST_CHAIN = 32
-_CPU_CACHE_BYTES = 2**19
-_CPU_MEMORY_BYTES = 100_000_000
-
-
-def default_device() -> Any:
-    """The device, or the name of the platform, that `jax.default_device` set. Otherwise None."""
-    return jax.config.jax_default_device  # type: ignore[attr-defined]
-
-
-def platform() -> str:
-    """The platform that JAX computes on by default."""
-    chosen = default_device() or jax.default_backend()
-    return chosen if isinstance(chosen, str) else chosen.platform
-
-
-def tile_size(table_bytes: int, lanes: int) -> int:
-    """How many tables to work on at once, given the working memory and vector lanes of each."""
-    if platform() == "cpu":
-        # Short loops are vectorised badly, which costs more than cache misses do.
-        cached = min(max(_CPU_CACHE_BYTES // table_bytes, min(48, 128 // lanes)), 192)
-        limit = min(cached, _CPU_MEMORY_BYTES // table_bytes)
-    else:
-        limit = _accelerator_bytes() // table_bytes
-    # Three times a power of two: rows a power of two apart would all compete for one cache set.
-    return 3 << (limit // 3).bit_length() - 1 if limit >= 3 else 1
-
-
-def _accelerator_bytes() -> int:
-    statistics = jax.local_devices()[0].memory_stats() or {}
-    return min(statistics.get("bytes_limit", 2**33) // 32, 2**31)
 
 
 def materialise(tree: Tree) -> Tree:
     """Store the arrays, so that XLA does not compute them again inside each of their readers."""
-    if platform() != "cpu" or jax.__version_info__ >= (0, 11):
+    if profile.current().keeps_barriers:
         return lax.optimization_barrier(tree)
     # This compiler drops barriers before it fuses, but can't fuse across a loop that never runs.
     never = lax.optimization_barrier(False)

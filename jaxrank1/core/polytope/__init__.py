@@ -1,0 +1,1 @@
+"""The vertices of the polyhedron of models that lie under an array."""

@@ -1,0 +1,1 @@
+"""Exact random tables, each fixed by a key and a number."""
