@@ -75,11 +75,12 @@ def _load(
     axes = [_axes(text, numbered) for text in groups] or None
     strata = [axis for text in given for axis in _axes(text, numbered)]
     with friendly_errors("standard input" if source.path == "-" else source.path):
-        values, labels, options["groups"], strata = read_model(source, axes, strata)
+        table, options["groups"], strata = read_model(source, axes, strata)
+    values, labels = table.values, table.labels
     options["given"] = strata or None
     if free not in (None, "diagonal"):
         with friendly_errors(f"--free {free}"):
-            options["free"] = Labelled(*TableFile(free, totals="keep").read())
+            options["free"] = TableFile(free, totals="keep").read()
     else:
         options["free"] = free
     empty: Any = np.zeros(len(values), bool)
@@ -88,7 +89,7 @@ def _load(
         if names := np.compress(empty, labels.texts(0)).tolist():
             note(f"Groups with nothing counted have no pi: {listing(names)}.")
     given_options = {name: value for name, value in options.items() if value is not None}
-    return Problem(Labelled(values, labels), given_options, empty)
+    return Problem(table, given_options, empty)
 
 
 def _axes(text: str, numbered: bool) -> list[Any]:

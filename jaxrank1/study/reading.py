@@ -127,7 +127,8 @@ def _table(keys: dict[str, Any], reading: dict[str, Any], folder: Path) -> dict[
         raise ValueError(f"There is no file {str(path)!r}.")
     with about(str(table)):
         file = TableFile(path, **reading)
-        values, labels, groups, given = read_model(file, keys.get("groups"), keys.get("given", ()))
+        found, groups, given = read_model(file, keys.get("groups"), keys.get("given", ()))
+        values, labels = found.values, found.labels
         checks.Stack(values, values.shape, labels=labels).check_all()
     return _array_and_model(values, labels, {**keys, "groups": groups, "given": given})
 

@@ -4,8 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from jaxrank1.messages import listing, note, quote
-from jaxrank1.tables.grid import Grid, transpose
+from jaxrank1.messages import listing, note, option, quote
+from jaxrank1.tables.grid import CHARACTER, Grid, transpose
 from jaxrank1.tables.numerals import is_number, means_missing
 
 Line = Sequence[str]
@@ -29,7 +29,8 @@ def rectangle(grid: Grid) -> tuple[list[Line], bool]:
         if any(line[width:]) or (grid.delimiter == " " and len(line) < width):
             raise ValueError(
                 f"There are {len(line)} cells on {grid.describe(i)}, where {width} were expected. "
-                "Put quotes around a cell that holds the separator, or give `delimiter=CHARACTER`."
+                "Put quotes around a cell that holds the separator, or give "
+                f"{option('delimiter', CHARACTER)}."
             )
     columns = filter(any, transpose([_resized(line, width) for line in lines]))
     return list(zip(*columns, strict=True)), header is not None

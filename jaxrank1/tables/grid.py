@@ -14,12 +14,13 @@ from itertools import compress, count
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from jaxrank1.messages import listing, quote
+from jaxrank1.messages import NAME, Blank, listing, option, quote
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_CELLS = 20_000_000
+CHARACTER = Blank("CHARACTER")
 
 _DELIMITERS = ",;\t| "
 _DIALECT_SAMPLE = 20_000
@@ -51,7 +52,7 @@ def from_text(data: bytes, encoding: str | None, delimiter: str | None) -> Grid:
         text = _clean(io.TextIOWrapper(io.BytesIO(data), encoding).read())
     except (UnicodeError, LookupError) as error:
         raise ValueError(
-            f"Cannot read it as text ({error}). Give `encoding=NAME` if it is text. "
+            f"Cannot read it as text ({error}). Give {option('encoding', NAME)} if it is text. "
             "Workbooks, Parquet and .npy files are known by their extensions."
         ) from None
 
@@ -60,10 +61,12 @@ def from_text(data: bytes, encoding: str | None, delimiter: str | None) -> Grid:
         sample = text if len(text) < _DIALECT_SAMPLE else text[:_DIALECT_SAMPLE].rsplit("\n", 1)[0]
         dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
         if dialect is None:
-            raise ValueError("Cannot tell what separates the cells. Give `delimiter=CHARACTER`.")
+            raise ValueError(
+                f"Cannot tell what separates the cells. Give {option('delimiter', CHARACTER)}."
+            )
         delimiter, quotes = dialect.delimiter or ",", dialect.quotechar or quotes
     if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise ValueError(f"`delimiter={quote(delimiter)}` must be one separating character.")
+        raise ValueError(f"{option('delimiter', delimiter)} must be one separating character.")
     if delimiter == " ":
         text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
 
@@ -92,7 +95,7 @@ def from_workbook(data: bytes, sheet: str | None) -> Grid:
     if len(filled) > 1:
         raise ValueError(
             f"The workbook has several sheets: {listing(sheet.name for sheet in filled)}. "
-            "Choose one with `sheet=NAME`."
+            f"Choose one with {option('sheet', NAME)}."
         )
     check_size(filled[0].height * filled[0].width)
     return _grid(map(_spell, row) for row in filled[0].to_python(skip_empty_area=False))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxrank1.messages import check_choice, quote
+from jaxrank1.messages import check_choice, option, quote
 from jaxrank1.tables.totals import TOTALS, data_positions, rows_before_statistics
 
 if TYPE_CHECKING:
@@ -152,7 +152,8 @@ def settle(
     kept = data_positions(values[:height], [texts[0][:height], texts[1]], ("row", "column"), totals)
     if totals == "drop" and tuple(map(len, kept)) == values.shape:
         raise ValueError(
-            '`totals="drop"` found no totals: nothing is labelled as one or is the sum of the rest.'
+            f"{option('totals', 'drop')} found no totals: nothing is labelled as one or is the "
+            "sum of the rest."
         )
     block = np.ix_(*kept)
     faults = np.argwhere(~(np.isfinite(values[block]) & (values[block] >= 0)))

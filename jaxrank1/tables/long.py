@@ -8,13 +8,13 @@ from itertools import compress, filterfalse
 
 import numpy as np
 
-from jaxrank1.messages import check_choice, listing, note, quote
+from jaxrank1.messages import check_choice, listing, note, option, quote
 from jaxrank1.tables import numerals
 from jaxrank1.tables.edges import find_column, split_header
 from jaxrank1.tables.grid import Grid, transpose
 from jaxrank1.tables.labels import Labels, fault, tally
 from jaxrank1.tables.numerals import is_number, means_missing, rough_value
-from jaxrank1.tables.totals import REMEDY, means_total
+from jaxrank1.tables.totals import means_total, remedy
 
 MISSING = ("drop", "drop-blank", "keep")
 SPELLINGS = ("merge", "keep")
@@ -101,8 +101,8 @@ def _refuse_forgotten_counts(header: Column, columns: list[Column], chosen: list
     if suspects:
         name = header[suspects[-1]]
         raise ValueError(
-            f"Column {quote(name)} looks like counts. Give `count={quote(name)}` to add them up, "
-            "or `count=1` to count each line once."
+            f"Column {quote(name)} looks like counts. Give {option('count', name)} to add them "
+            f"up, or {option('count', 1)} to count each line once."
         )
 
 
@@ -128,7 +128,7 @@ def _total_lines(
         line, rest = body.describe(int(found.argmax())), counts[~found].sum()
         copies = counts[found].sum() / rest if rest else 0
         if totals is None and not (copies > 0.5 and math.isclose(copies, round(copies))):
-            raise ValueError(f"The total on {line} is not the sum of the other lines. {REMEDY}")
+            raise ValueError(f"The total on {line} is not the sum of the other lines. {remedy()}")
         note(f"The totals were left out: {line}{' and others like it' * int(found.sum() > 1)}.")
     return found
 
@@ -151,8 +151,8 @@ def _present(
             i = next(i for i, cell in enumerate(column) if keep[i] and cell in doubtful)
             raise ValueError(
                 f"Column {quote(name)} is {quote(column[i]) if column[i] else 'blank'} on "
-                f'{body.describe(i)}. Give `missing="drop"` to leave such lines out, or '
-                '`missing="keep"` to count that as a category.'
+                f"{body.describe(i)}. Give {option('missing', 'drop')} to leave such lines out, "
+                f"or {option('missing', 'keep')} to count that as a category."
             )
         absent = set() if missing == "keep" else absent if missing == "drop" else absent & {""}
         if absent:
@@ -178,7 +178,8 @@ def _encode(column: Column, name: str, spellings: str | None) -> tuple[list[str]
     if spellings is None and (other := next((c for c in cells if same[c] != c), None)):
         raise ValueError(
             f"Column {quote(name)} has both {quote(same[other])} and {quote(other)}. Give "
-            '`spellings="merge"` if they are one category, or `spellings="keep"` if they are two.'
+            f"{option('spellings', 'merge')} if they are one category, or "
+            f"{option('spellings', 'keep')} if they are two."
         )
     levels = list(dict.fromkeys(same.values()))
     if all(map(is_number, levels)):

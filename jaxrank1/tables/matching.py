@@ -34,6 +34,13 @@ def free_mask(free: Any, shape: tuple[int, ...], labels: Labels | None = None) -
     return mask.astype(bool)
 
 
+def paired_columns(shape: tuple[int, ...], labels: Labels | None) -> np.ndarray:
+    """For each row of a square table, the position of the column of the same category."""
+    if shape[-2] != shape[-1]:
+        raise ValueError(f"This model needs a square table, but got {shape[-2]}x{shape[-1]}.")
+    return _diagonal(shape[-2:], labels).argmax(axis=1)
+
+
 def _diagonal(shape: tuple[int, ...], labels: Labels | None) -> np.ndarray:
     """The cells whose row and column are one category, in whatever order a file gave them."""
     if labels:

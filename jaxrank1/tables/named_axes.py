@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxrank1.tables.labels import Labels
+from jaxrank1.messages import NAME, option
+from jaxrank1.tables.labels import Labelled
 from jaxrank1.tables.read import TableFile
 
 
-def read_model(
-    file: TableFile, groups: Any, given: Any
-) -> tuple[np.ndarray, Labels | None, Any, Any]:
+def read_model(file: TableFile, groups: Any, given: Any) -> tuple[Labelled, Any, Any]:
     """The array and its labels, with `groups` and `given` as the numbers of its axes.
 
     With column names, the axes are the given columns and then those of the groups, in order.
@@ -20,23 +19,24 @@ def read_model(
     named_groups = [] if groups is None else [_listed(group) for group in _listed(groups)]
     named = [*named_given, *(name for group in named_groups for name in group)]
     if not any(isinstance(name, str) for name in named):
-        return *file.read(), groups, given
+        return file.read(), groups, given
     if not all(isinstance(name, str) for name in named):
         raise ValueError("groups and given must hold only names of columns, or only numbers.")
     if file.by is not None:
         raise ValueError(
-            f"With groups or given, use `given={file.by!r}` instead of by: each level gets its pi."
+            f"With groups or given, use {option('given', file.by)} instead of by: "
+            "each level gets its pi."
         )
     sides = [[name] for name in (file.rows, file.cols) if name is not None]
     if len(sides) != (0 if named_groups else 2):
         raise ValueError(
-            "Name the columns that may be independent either with `rows=NAME` and `cols=NAME`, "
-            "or with groups."
+            "Name the columns that may be independent either with "
+            f"{option('rows', NAME)} and {option('cols', NAME)}, or with groups."
         )
     named_groups = named_groups or sides
     names = [*named_given, *(name for group in named_groups for name in group)]
     numbers = [[names.index(name) for name in group] for group in named_groups]
-    return *file.tabulate(names), numbers, list(range(len(named_given)))
+    return file.tabulate(names), numbers, list(range(len(named_given)))
 
 
 def _listed(value: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from jaxrank1.messages import check_choice, quote
+from jaxrank1.messages import check_choice, option, quote
 
 DECIMALS = (".", ",")
 
@@ -81,7 +81,7 @@ def _decimal_mark(cells: Sequence[str], delimiter: str) -> str:
         return "."
     raise ValueError(
         f"The mark in {quote(marked[0])} could be a decimal mark or set off thousands. "
-        'Name the decimal mark with `decimal="."` or `decimal=","`.'
+        f"Name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}."
     )
 
 

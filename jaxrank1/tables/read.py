@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jaxrank1.messages import NAME, option
 from jaxrank1.tables import grid
-from jaxrank1.tables.labels import Labels, mark_settled, settle, split_labels
+from jaxrank1.tables.labels import Labelled, Labels, mark_settled, settle, split_labels
 from jaxrank1.tables.long import tabulate
 from jaxrank1.tables.wide import read_wide
 
@@ -44,31 +45,34 @@ class TableFile:
     delimiter: str | None = None
     encoding: str | None = None
 
-    def read(self) -> tuple[np.ndarray, Labels | None]:
+    def read(self) -> Labelled:
         """A table, or with `by` a stack of them. Only a .npy file has no labels."""
         if self.rows is not None and self.cols is not None:
             groups = [] if self.by is None else [self.by]
             return self.tabulate([*groups, self.rows, self.cols])
         if any(name is not None for name in (self.rows, self.cols, self.count, self.by)):
-            raise ValueError("Reading by column names needs both `rows=NAME` and `cols=NAME`.")
+            raise ValueError(
+                "Reading by column names needs both "
+                f"{option('rows', NAME)} and {option('cols', NAME)}."
+            )
         if self._suffix == ".npy":
-            return self._array(), None
+            return Labelled(self._array(), None)
         if self._suffix in _PARQUET:
             frame = grid.read_parquet(self._bytes())
             indexed = frame.index.dtype.kind not in "iu" or frame.index.name is not None
             if indexed and frame.shape[1] > 1 and all(t.kind in "iuf" for t in frame.dtypes):
-                return split_labels(frame, totals=self.totals)
+                return Labelled(*split_labels(frame, totals=self.totals))
             cells = grid.from_frame(frame)
             numeric = all(dtype.kind in "iuf" for dtype in frame.dtypes)
             numbered = numeric and list(map(str, frame)) == list(map(str, range(frame.shape[1])))
             labels = self.labels or ("cols" if numbered else None)
         else:
             cells, labels = self._grid(), self.labels
-        return read_wide(cells, labels=labels, totals=self.totals, decimal=self.decimal)
+        return Labelled(*read_wide(cells, labels=labels, totals=self.totals, decimal=self.decimal))
 
-    def tabulate(self, factors: Sequence[str]) -> tuple[np.ndarray, Labels]:
+    def tabulate(self, factors: Sequence[str]) -> Labelled:
         """An array with one axis for each of any number of named columns."""
-        return tabulate(
+        found = tabulate(
             self._grid(),
             factors,
             count=self.count,
@@ -77,6 +81,7 @@ class TableFile:
             spellings=self.spellings,
             decimal=self.decimal,
         )
+        return Labelled(*found)
 
     @property
     def _suffix(self) -> str:
@@ -157,7 +162,7 @@ def read_table(
         sheet: The name of a workbook's sheet.
         delimiter, encoding: Override what is detected in a text file.
     """
-    values, found = TableFile(
+    table = TableFile(
         path,
         rows,
         cols,
@@ -172,6 +177,7 @@ def read_table(
         delimiter,
         encoding,
     ).read()
+    values, found = table.values, table.labels
     if found is None:
         return values
     if np.array_equal(values, np.round(values)) and values.max() < 2**53:

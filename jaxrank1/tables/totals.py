@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxrank1.messages import check_choice, note, quote
+from jaxrank1.messages import check_choice, note, option, quote
 
 TOTALS = ("drop", "keep")
-REMEDY = 'Give `totals="drop"` to leave totals out, or `totals="keep"` to read all as data.'
 
 _WORDS = (
     "totals?|totale[ns]?|totaal|totalt|sums?|summe|summa|suma|somme|som|soma|gesamt|insgesamt"
@@ -23,6 +22,13 @@ _MAY_MEAN_TOTAL = re.compile(rf"\W*({_WORDS}|all|overall|margins?|marginal)\b.*"
 
 # Below this, whole counts add up by chance too often for one unlabelled margin to mean much.
 _SMALLEST_SUSPECT_TOTAL = 10
+
+
+def remedy() -> str:
+    return (
+        f"Give {option('totals', 'drop')} to leave totals out, or {option('totals', 'keep')} to "
+        "read all as data."
+    )
 
 
 def means_total(label: str) -> bool:
@@ -76,12 +82,12 @@ def data_positions(
     if totals is None and unequal:
         raise ValueError(
             f"The {unequal[0]} has the name of a total or summary, but is not the sum of the "
-            f"others. {REMEDY}"
+            f"others. {remedy()}"
         )
     if totals is None and unnamed:
         verb = "look like totals: each is" if len(unnamed) > 1 else "looks like totals: it is"
         subject = " and ".join(unnamed)
-        raise ValueError(f"T{subject[1:]} {verb} the sum of the others. {REMEDY}")
+        raise ValueError(f"T{subject[1:]} {verb} the sum of the others. {remedy()}")
     if dropped := sure + unequal + unnamed:
         note(f"The totals were left out: {' and '.join(dropped)}.")
     return [
@@ -99,7 +105,7 @@ def rows_before_statistics(values: np.ndarray, rows: Sequence[str], totals: str 
     if totals is None:
         raise ValueError(
             f"From row {quote(rows[counted])} on there are fractions, below whole counts, so these "
-            f"may be statistics and not data. {REMEDY}"
+            f"may be statistics and not data. {remedy()}"
         )
     note(f"Left out as statistics: the rows from {quote(rows[counted])} on.")
     return counted

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from jaxrank1.messages import check_choice, listing, note
+from jaxrank1.messages import NAME, check_choice, listing, note, option
 from jaxrank1.tables import numerals
 from jaxrank1.tables.edges import Line, rectangle
-from jaxrank1.tables.grid import Grid, transpose
+from jaxrank1.tables.grid import CHARACTER, Grid, transpose
 from jaxrank1.tables.labels import Labels, settle
 from jaxrank1.tables.long import means_count
 from jaxrank1.tables.numerals import is_number, means_missing, rough_value
@@ -103,7 +103,8 @@ def _starts_with_header(lines: Sequence[Line]) -> bool:
         without = without if corner else "none"
         raise ValueError(
             f"The first line ({listing(lines[0], 5)}) could be column labels or counts. Give "
-            f'`labels="{with_header}"` if it is labels, or `labels="{without}"` if it is counts.'
+            f"{option('labels', with_header)} if it is labels, or "
+            f"{option('labels', without)} if it is counts."
         )
     return False
 
@@ -126,7 +127,8 @@ def _starts_with_labels(header: Line | None, columns: Sequence[Line], printed: b
         with_labels, without = ("both", "cols") if header else ("rows", "none")
         raise ValueError(
             f"The first column ({listing(column, 5)}) could be row labels or counts. Give "
-            f'`labels="{with_labels}"` if it is labels, or `labels="{without}"` if it is counts.'
+            f"{option('labels', with_labels)} if it is labels, or "
+            f"{option('labels', without)} if it is counts."
         )
     return False
 
@@ -149,7 +151,7 @@ def _refuse_long_form(
     elif wordy and wordy[0] in repetitive:
         reason = "Its row labels repeat."
     elif wordy and ignored < wordy[0] < len(columns) - 1:
-        reason = "It has text between columns of numbers (or needs `delimiter=CHARACTER`)."
+        reason = f"It has text between numbers (or needs {option('delimiter', CHARACTER)})."
     elif header and repetitive and len(columns) > 2 and any(map(means_count, header)):
         reason = "Its lines look like the cells of a table, one a line."
     elif (
@@ -166,10 +168,11 @@ def _refuse_long_form(
 
 def _long_form(header: Line | None, reason: str, labels: str | None = None) -> ValueError:
     names = f"The columns are {listing(filter(None, header))}." if header else "Add a header."
-    wide = f' If it is a two-way table as it stands, give `labels="{labels}"`.' if labels else ""
+    wide = f" If it is a two-way table, give {option('labels', labels)}." if labels else ""
     return ValueError(
-        f"{reason} If each line is a record or a cell, name the columns with `rows=NAME`, "
-        f"`cols=NAME` and, if there are counts, `count=NAME`. {names}{wide}"
+        f"{reason} If each line is a record or a cell, name the columns with "
+        f"{option('rows', NAME)}, {option('cols', NAME)} and, if there are counts, "
+        f"{option('count', NAME)}. {names}{wide}"
     )
 
 

@@ -72,7 +72,7 @@ def test_long_files_are_never_read_as_wide(read, text):
 @pytest.mark.parametrize("name", ["Freq", "people"])
 def test_forgotten_counts_are_asked_about(read, name):
     text = csv(LONG.rename(columns={"Freq": name}))
-    with pytest.raises(ValueError, match=f"count='{name}'.*count=1"):
+    with pytest.raises(ValueError, match=f'count="{name}".*count=1'):
         read(text, **NAMES)
     assert (read(text, **NAMES, count=1) == 1).all(axis=None)
 
@@ -116,7 +116,8 @@ def test_groups_share_their_levels_and_may_be_empty(read):
 def test_any_number_of_factors():
     pytest.importorskip("clevercsv")
     path, factors = EXAMPLES / "ucb_admissions.csv", ["Dept", "Admit", "Gender"]
-    values, labels = TableFile(path, count="count").tabulate(factors)
+    table = TableFile(path, count="count").tabulate(factors)
+    values, labels = table.values, table.labels
     assert labels.names == tuple(factors)
     expected = pd.read_csv(path).set_index(factors)["count"]
     assert labels.frame(values).stack().to_dict() == expected.to_dict()
