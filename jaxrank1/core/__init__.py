@@ -1,6 +1,6 @@
 """Pure, traceable solvers, for use inside your own `jit`, `vmap`, `grad` and `shard_map`."""
 
-from jaxrank1.core.two_way.enumeration import exact
+from jaxrank1.core.two_way.exact import exact
 from jaxrank1.core.two_way.local_search import local
 from jaxrank1.core.two_way.solution import Solution
 from jaxrank1.core.two_way.sweep import levin

@@ -14,6 +14,7 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from jaxrank1.core import profile
+from jaxrank1.core.watch import UNWATCHED, Watch
 
 Tree = TypeVar("Tree")
 
@@ -107,12 +108,18 @@ def accumulate(step: Callable[[Tree, Any], Tree], carry: Tree, xs: Any) -> Tree:
 
 
 def map_tiles(
-    function: Callable[[Any], Tree], inputs: Any, blank: Tree, tile: int, count: jax.Array | None
+    function: Callable[[Any], Tree],
+    inputs: Any,
+    blank: Tree,
+    tile: int,
+    count: jax.Array | None,
+    watch: Watch = UNWATCHED,
+    cost: float = 0,
 ) -> Tree:
     """Fill `blank` with `function` of each tile of `inputs`, along their first axes.
 
     With `count`, the tiles past that many items are skipped, so that one compiled program serves
-    every smaller batch.
+    every smaller batch. `cost` is the arithmetic for each item, by which `watch` is paced.
     """
     size = len(jax.tree.leaves(inputs)[0])
     if size <= tile:
@@ -125,4 +132,5 @@ def map_tiles(
             lambda whole, x: lax.dynamic_update_slice_in_dim(whole, x, k * tile, 0), outputs, part
         )
 
-    return lax.fori_loop(0, ((size if count is None else count) + tile - 1) // tile, fill, blank)
+    tiles = ((size if count is None else count) + tile - 1) // tile
+    return watch.over(size * cost).repeat(tiles, fill, blank, cost=tile * cost)

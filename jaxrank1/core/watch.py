@@ -16,19 +16,28 @@ from jax.typing import ArrayLike
 
 State = TypeVar("State")
 
+_MOST_STEPS = 2**31 - 1
+
 
 @dataclasses.dataclass(frozen=True)
 class Watch:
     """By default nobody is watching, and the loops are plain ones."""
 
     ask: Callable[[jax.Array], jax.Array] = jnp.isfinite
-    """Takes the fraction of the whole work that is done, and says whether to go on."""
+    """Takes the fraction of the whole work that is done, and says whether to go on.
+
+    Once it has said no it must keep to that, since each of the nested loops asks for itself.
+    """
     operations: float = math.inf
     """The arithmetic between two questions."""
 
-    def within(self, start: ArrayLike, share: float) -> "Watch":
+    def within(self, start: ArrayLike, share: ArrayLike) -> "Watch":
         """The watch for a `share` of the work, that begins when the fraction `start` is done."""
-        return Watch(lambda done: self.ask(start + share * done), self.operations)
+        return Watch(lambda done: self.ask(done * share + start), self.operations)
+
+    def over(self, cost: float) -> "Watch":
+        """The watch for work of about `cost` operations. Brief work goes unwatched."""
+        return self if cost > self.operations else UNWATCHED
 
     def until(
         self,
@@ -41,27 +50,45 @@ class Watch:
         done: Callable[[jax.Array, State], jax.Array] | None = None,
     ) -> State:
         """Take at most `most` numbered steps, each of `cost` operations, until `finished`."""
-
-        def allowed(k: jax.Array, state: State) -> jax.Array | bool:
-            if most * cost <= self.operations:
-                return True
-            fraction = done(k, state) if done else k / most
-            due = k % max(int(self.operations / cost), 1) == 0
-            return lax.cond(due, self.ask, lambda _: jnp.bool_(True), fraction)
-
-        return lax.while_loop(
-            lambda now: (now[0] < min(most, 2**31 - 1)) & ~finished(now[1]) & allowed(*now),
-            lambda now: (now[0] + 1, step(*now)),
-            (jnp.int32(0), state),
-        )[1]
+        return self._while(
+            lambda k, state: (k < min(most, _MOST_STEPS)) & ~finished(state),
+            step,
+            state,
+            done or (lambda k, _: k / float(most)),
+            self.over(most * cost).operations / max(cost, 1),
+        )
 
     def repeat(
-        self, count: int, step: Callable[[jax.Array, State], State], state: State, *, cost: float
+        self,
+        count: int | jax.Array,
+        step: Callable[[jax.Array, State], State],
+        state: State,
+        *,
+        cost: float,
     ) -> State:
         """Take `count` numbered steps, each of `cost` operations."""
-        if count * cost <= self.operations:
-            return lax.fori_loop(jnp.int32(0), jnp.int32(count), step, state)
-        return self.until(lambda _: jnp.bool_(False), step, state, most=count, cost=cost)
+        watch = self.over(count * cost) if isinstance(count, int) else self
+        period = watch.operations / max(cost, 1)
+        return self._while(lambda k, _: k < count, step, state, lambda k, _: k / count, period)
+
+    def _while(
+        self,
+        wanted: Callable[[jax.Array, State], jax.Array],
+        step: Callable[[jax.Array, State], State],
+        state: State,
+        done: Callable[[jax.Array, State], jax.Array],
+        period: float,
+    ) -> State:
+        def goes_on(k: jax.Array, state: State) -> jax.Array:
+            if period == math.inf:
+                return wanted(k, state)
+            going = wanted(k, state)
+            due = going & (k % int(min(max(period, 1), _MOST_STEPS)) == 0)
+            return lax.cond(due, self.ask, lambda _: going, done(k, state))
+
+        return lax.while_loop(
+            lambda now: goes_on(*now), lambda now: (now[0] + 1, step(*now)), (jnp.int32(0), state)
+        )[1]
 
 
 UNWATCHED = Watch()

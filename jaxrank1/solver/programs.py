@@ -73,4 +73,4 @@ def _climb(p: jax.Array, S: jax.Array, seed: jax.Array, sweeps: jax.Array) -> tu
 
 def _finish(tables: jax.Array, S: jax.Array) -> Any:
     # A group is never larger than this algorithm's tile, so the kernel is asked for all of S.
-    return solve_stack(Algorithm(lambda _: (S.T, True), 1, 1), tables)
+    return solve_stack(Algorithm(lambda *_: (S.T, True), 1, 1), tables)

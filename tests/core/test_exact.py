@@ -73,10 +73,44 @@ def test_invalid_tables_give_nan_and_spare_the_others():
     assert solution.pi[4] == pytest.approx(true_pi(tables[4]))
 
 
+def test_the_device_builds_the_same_index_tables(monkeypatch):
+    expected = compositions.lowered(6, 5), compositions.raised(5, 5)
+    monkeypatch.setattr(compositions, "_MOST_CONSTANTS", 30)
+    found = jax.jit(lambda: (compositions.lowered(6, 5), compositions.raised(5, 5)))()
+    np.testing.assert_equal(jax.device_get(found), expected)
+
+
+def test_a_large_program_holds_no_large_constants():
+    with jax.enable_x64(True):
+        lowered = jax.jit(lambda x: core.exact(x, free="diagonal")).lower(np.ones((13, 13)))
+    assert len(lowered.as_text()) < 30_000_000
+
+
+def test_free_cells():
+    tables = awkward_tables((4, 4), 2)[:8]
+    solution = solved(lambda x: core.exact(x, free="diagonal"), tables)
+    expected = [true_pi(table, np.eye(4, dtype=bool)) for table in tables]
+    np.testing.assert_allclose(solution.pi, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("table", "free", "message"),
+    [
+        (np.ones((3, 3), np.float32), "diagonal", "float64"),
+        (np.ones((3, 4)), "diagonal", "square"),
+        (np.ones((3, 3)), "corner", "boolean mask"),
+        (np.ones((3, 3)), np.eye(4, dtype=bool), "shape"),
+    ],
+)
+def test_refuses_free_cells_that_do_not_suit(table, free, message):
+    with pytest.raises(ValueError, match=message):
+        solved(lambda x: core.exact(x, free=free), table)
+
+
 def test_each_vertex_is_made_of_cheapest_assignments():
     rows, cols = 5, 3
     p = np.random.default_rng(0).uniform(0.01, 0.1, (rows, cols))
-    down, up = compositions.neighbours(rows, cols)
+    down, up = compositions.lowered(rows, cols), np.array(compositions.raised(rows - 1, cols))
     with jax.enable_x64(True):
         products = enumeration._products(jax.numpy.asarray(p[..., None]))
         F = np.asarray(enumeration._assignments(products, down))[:, 0]

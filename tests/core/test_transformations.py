@@ -40,7 +40,11 @@ def test_inside_shard_map(function):
     np.testing.assert_allclose(pi, function(TABLES).pi, rtol=1e-12)
 
 
-@both
+def with_free_cells(tables):
+    return core.exact(tables, free=np.eye(3, 4, dtype=bool))
+
+
+@pytest.mark.parametrize("function", [core.exact, core.levin, with_free_cells])
 def test_derivatives_match_finite_differences(function):
     def outputs(tables):
         solution = function(tables)

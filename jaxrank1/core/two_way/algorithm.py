@@ -12,10 +12,11 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxrank1.core import precision, profile
 from jaxrank1.core.lanes import least, map_tiles, materialise, total
-from jaxrank1.core.two_way.gradient import solution_tangent
+from jaxrank1.core.two_way.gradient import Tangent, solution_tangent
 from jaxrank1.core.two_way.solution import Solution
+from jaxrank1.core.watch import UNWATCHED, Watch
 
-Kernel = Callable[[jax.Array], tuple[jax.Array, jax.Array | bool]]
+Kernel = Callable[[jax.Array, Watch], tuple[jax.Array, jax.Array | bool]]
 Finish = Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array, jax.Array]]
 
 
@@ -34,6 +35,8 @@ class Algorithm(NamedTuple):
     """How many usual tiles to take at once, if the kernel queues its own work."""
     finish: Finish | None = None
     """Maps the true cells and S to π, R and S, for a model other than plain independence."""
+    tangent: Tangent = solution_tangent
+    """The derivative of that model's solution."""
 
     def tile(self, dtype: DTypeLike) -> int:
         """How many tables the kernel takes at once on the default platform."""
@@ -54,12 +57,16 @@ def plan(planner: Planner, shape: tuple[int, ...]) -> Algorithm:
 
 def solve_traced(planner: Planner, tables: ArrayLike) -> Solution:
     """Solve tables of shape (..., I, J), under any of JAX's transformations."""
+    tables = as_floats(tables)
+    return _transformable(plan(planner, tables.shape))(tables)
+
+
+def as_floats(tables: ArrayLike) -> jax.Array:
+    """The tables in their own float32 or float64, or else in JAX's default of the two."""
     tables = jnp.asarray(tables)
     if jnp.iscomplexobj(tables):
         raise ValueError(f"A table holds real numbers, but got {tables.dtype}.")
-    if tables.dtype not in (jnp.float32, jnp.float64):
-        tables = tables.astype(float)
-    return _transformable(plan(planner, tables.shape))(tables)
+    return tables if tables.dtype in (jnp.float32, jnp.float64) else tables.astype(float)
 
 
 @functools.lru_cache(maxsize=128)
@@ -81,7 +88,7 @@ def _transformable(algorithm: Algorithm) -> Callable[[jax.Array], Solution]:
     @solve.defjvp
     def _(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Solution, Solution]:
         solution = solve(*primals)
-        return solution, solution_tangent(*primals, solution, *tangents)
+        return solution, algorithm.tangent(*primals, solution, *tangents)
 
     @jax.jit
     def flagged(tables: jax.Array) -> Solution:
@@ -92,31 +99,49 @@ def _transformable(algorithm: Algorithm) -> Callable[[jax.Array], Solution]:
 
 
 def solve_stack(
-    algorithm: Algorithm, tables: jax.Array, count: jax.Array | None = None
+    algorithm: Algorithm,
+    tables: jax.Array,
+    count: jax.Array | None = None,
+    watch: Watch = UNWATCHED,
 ) -> Solution:
-    """Solve a stack (N, I, J) tile by tile. With `count`, later tables are only padding."""
+    """Solve a stack (N, I, J) tile by tile. With `count`, later tables are only padding.
+
+    If `watch` stops the work, the tables that were not finished are feasible but not `converged`.
+    """
     chex.assert_rank(tables, 3)
     size, rows, cols = tables.shape
     if rows < cols:
-        pi, s, r, converged = solve_stack(algorithm, tables.swapaxes(1, 2), count)
+        pi, s, r, converged = solve_stack(algorithm, tables.swapaxes(1, 2), count, watch)
         return Solution(pi, r, s, converged)
     blank = Solution(
         jnp.zeros_like(tables, shape=size),
-        jnp.zeros_like(tables, shape=(size, rows)),
-        jnp.zeros_like(tables, shape=(size, cols)),
+        jnp.full_like(tables, 1 / rows, shape=(size, rows)),
+        jnp.full_like(tables, 1 / cols, shape=(size, cols)),
         jnp.zeros_like(tables, bool, shape=size),
     )
-    solve_tile = functools.partial(_solve_tile, algorithm)
-    return map_tiles(solve_tile, tables, blank, algorithm.tile(tables.dtype), count)
+    tile = min(algorithm.tile(tables.dtype), size)
+    whole = jnp.maximum(size if count is None else count, max(tile, 1))
+
+    def solve_tile(part: tuple[jax.Array, jax.Array]) -> Solution:
+        tables, numbers = part
+        inside = watch.within(jnp.minimum(numbers[0], whole - tile) / whole, tile / whole)
+        return _solve_tile(algorithm, tables, inside.over(tile * algorithm.operations))
+
+    numbered = (tables, jnp.arange(size))
+    return map_tiles(solve_tile, numbered, blank, tile, count, watch, algorithm.operations)
 
 
-def _solve_tile(algorithm: Algorithm, tables: jax.Array) -> Solution:
+def _solve_tile(algorithm: Algorithm, tables: jax.Array, watch: Watch) -> Solution:
     cells = materialise(jnp.moveaxis(tables, 0, -1))
     mass = total(total(jnp.where(cells >= 0, cells, jnp.nan)))
     mass = materialise(jnp.where((mass > 0) & (mass < jnp.inf), mass, jnp.nan))
     p = cells / mass[None, None]
     p, positive = materialise((p, precision.floored(p)))
-    S, converged = algorithm.kernel(positive)
+    S, converged = algorithm.kernel(positive, watch)
+    if watch is not UNWATCHED:
+        # A kernel that was stopped may return anything. The question waits for S to be ready.
+        S = jnp.where(((least(S) > 0) & (total(S) < jnp.inf))[None], S, 1)
+        converged &= watch.ask(1 + 0 * S[0, 0])
     pi, R, S = (algorithm.finish or _fit_under)(p, S)
     pi = jnp.where(pi > 1 - 8 * jnp.finfo(pi.dtype).eps, 1, pi)
     invalid = 0 * mass  # NaN where the table is invalid, and 0 elsewhere.

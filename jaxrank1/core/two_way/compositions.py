@@ -6,39 +6,66 @@ Number 0 stands for "no such vector".
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
+from jaxrank1.core.lanes import materialise, take
 
-class Neighbours(NamedTuple):
-    """Each row j of a table belongs to column j."""
+Indices = list[np.ndarray] | list[jax.Array]
+"""One array for each column j."""
 
-    down: np.ndarray
-    """The number of α − e_j, for number 0 and each α that sums to I."""
-    up: np.ndarray
-    """The number of β + e_j, for each β that sums to I − 1."""
+# The compiler makes many copies of a constant, so the device works out longer tables for itself.
+_MOST_CONSTANTS = 1_000_000
 
 
 def level_size(level: int, cols: int) -> int:
     """How many vectors of `cols` counts sum to `level`."""
-    return math.comb(level + cols - 1, cols - 1)
+    return math.comb(level + cols - 1, cols - 1) if level >= 0 else 0
 
 
-def neighbours(rows: int, cols: int) -> Neighbours:
-    """The tables for I = `rows` and J = `cols`."""
-    # Partial sums c_1 ≤ ... ≤ c_k of the counts, in the order of the combinatorial number system,
-    # in which raising c_k by one adds level_size(c_k, k) to the number.
-    sums = np.zeros((0, 1), np.int32)
-    for k in range(1, cols):
-        sizes = [level_size(c, k) for c in range(rows)]
-        earlier = np.concatenate([sums[:, :size] for size in sizes], axis=1)
-        sums = np.vstack([earlier, np.repeat(np.arange(rows, dtype=np.int32), sizes)])
-    up = np.empty((cols, sums.shape[1]), np.int32)
-    up[-1] = np.arange(1, sums.shape[1] + 1)
-    for k in range(cols - 1, 0, -1):
-        steps = np.array([level_size(c, k) for c in range(rows)], np.int32)
-        up[k - 1] = up[k] + steps[sums[k - 1]]
-    down = np.zeros((cols, 1 + level_size(rows, cols)), np.int32)
-    np.put_along_axis(down, up, up[-1:], axis=1)
-    return Neighbours(down, up)
+def raised(level: int, cols: int) -> Indices:
+    """The number of β + e_j, for each β that sums to `level`."""
+    return _table(level, cols, lambda inner, start, stop, _: stop + inner)
+
+
+def lowered(level: int, cols: int) -> Indices:
+    """The number of α − e_j, for number 0 and each α that sums to `level`.
+
+    The last column leaves α's number as it is. That is past the level below if α_J is 0.
+    """
+
+    def lower(inner: jax.Array, start: jax.Array, _: jax.Array, before: jax.Array) -> jax.Array:
+        return (before + inner) * ((inner > 0) & (before + inner <= start))
+
+    return _table(level, cols, lower, first=0)
+
+
+def _table(level: int, cols: int, move: Callable[..., jax.Array], first: int = 1) -> Indices:
+    """Build the table column by column.
+
+    The vectors whose first J − 1 counts sum to c follow number `start`, in the order of those
+    counts as a vector of their own. `move` takes the neighbour's number among those, with `start`
+    for c, c + 1 and c − 1.
+    """
+    table: Any = [np.arange(first, 2, dtype=np.int32)]
+    number: Any
+    c: Any
+    read: Callable[..., Any]
+    keep: Callable[..., Any]
+    for width in range(2, cols + 1):
+        starts = np.array([level_size(c, width) for c in range(-2, level + 1)], np.int32)
+        if starts[-1] * width <= _MOST_CONSTANTS:
+            number = np.arange(first, starts[-1] + 1, dtype=np.int32)
+            c, read, keep = np.searchsorted(starts[2:], number), np.take, list
+        else:
+            number = jnp.arange(first, starts[-1] + 1, dtype=jnp.int32)
+            c = materialise(jnp.searchsorted(starts[2:], number, method="scan_unrolled"))
+            read, keep = lambda x, at: take(jnp.asarray(x), at), materialise
+        before, start, stop = (read(starts, c + k) for k in range(3))
+        moved = [move(read(x, number - start - first), start, stop, before) for x in table]
+        table = keep([*moved, number])
+    return table

@@ -20,14 +20,13 @@ from jaxrank1.core import precision
 from jaxrank1.core.lanes import (
     first_largest,
     lesser,
-    loop,
     materialise,
     take,
 )
 from jaxrank1.core.two_way import two_columns
-from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
-from jaxrank1.core.two_way.compositions import level_size, neighbours
-from jaxrank1.core.two_way.solution import Solution
+from jaxrank1.core.two_way.algorithm import Algorithm
+from jaxrank1.core.two_way.compositions import Indices, level_size, lowered, raised
+from jaxrank1.core.watch import UNWATCHED, Watch
 
 MAX_PRODUCTS = 6_000_000
 """The most values of F_I that one table may need. It admits 13x13, 18x10 and 300x4."""
@@ -37,15 +36,7 @@ MAX_OPERATIONS = 20_000_000_000
 # Straight-line code is faster than a loop, but more of it than this compiles too slowly.
 _UNROLLED_ROWS = 14
 _UNROLLED_CELLS = 100
-
-
-def exact(table: ArrayLike) -> Solution:
-    """The largest π with P ≥ π r s', for each table of shape (..., I, J).
-
-    Traceable and differentiable, in the table's float32 or float64. A table with a negative or
-    non-finite cell, or with no mass, gives NaN. Raises ValueError if there are too many vertices.
-    """
-    return solve_traced(planner, table)
+_GATHER = 8  # A product from a gathered entry takes as long as so many plain operations.
 
 
 def affordable(rows: int, cols: int) -> bool:
@@ -82,8 +73,11 @@ def visit_vertices(rows: int, cols: int) -> Algorithm:
 
 
 def _operations(rows: int, cols: int) -> int:
-    recurrence = cols * level_size(rows, cols + 1)
-    return 2 * (recurrence + rows * cols * level_size(rows - 1, cols))
+    return 2 * cols * level_size(rows, cols + 1) + _scoring(rows, cols)
+
+
+def _scoring(rows: int, cols: int) -> int:
+    return 2 * rows * cols * level_size(rows - 1, cols)
 
 
 class _Products(NamedTuple):
@@ -114,42 +108,54 @@ def _products(p: jax.Array) -> _Products:
     return _Products(materialise(cells), lax.add, infinity, factor)
 
 
-def best_vertex(p: jax.Array, counted: np.ndarray | None = None) -> tuple[jax.Array, bool]:
+def best_vertex(
+    p: jax.Array, watch: Watch, counted: np.ndarray | None = None
+) -> tuple[jax.Array, bool]:
     """The kernel. With a mask `counted`, only its cells add to a vertex's value.
 
     Cells outside the mask may then be infinite, to drop their constraints.
     """
     rows, cols, _ = p.shape
-    down, up = neighbours(rows, cols)
-    products = _products(p)
-    F = _assignments(products, down)
-    values = _values(
-        p, lambda: products.factor([take(F, up_j) for up_j in up]), up.shape[1], counted
-    )
+    products, up = _products(p), raised(rows - 1, cols)
+    scoring = _scoring(rows, cols) / _operations(rows, cols)
+    F = _assignments(products, lowered(rows, cols), watch.within(0, 1 - scoring))
+
+    def vertices(numbers: Indices) -> list[jax.Array]:
+        return products.factor([take(F, number) for number in numbers])
+
+    values = _values(p, lambda: vertices(up), counted, watch.within(1 - scoring, scoring))
     best = materialise(first_largest(values))
+    numbers = jnp.stack([take(jnp.asarray(up_j), best) for up_j in up])
     winner = jnp.take_along_axis(
-        F, take(jnp.asarray(up.T), best).T, 0, mode="promise_in_bounds", wrap_negative_indices=False
+        F, numbers, 0, mode="promise_in_bounds", wrap_negative_indices=False
     )
     return materialise(jnp.stack(products.factor(list(winner)))), True
 
 
-def _assignments(products: _Products, down: np.ndarray) -> jax.Array:
+def _assignments(products: _Products, down: Indices, watch: Watch = UNWATCHED) -> jax.Array:
     """F_I, with infinity at number 0."""
     rows, cols, _ = products.cells.shape
 
-    def add_row(F: jax.Array, row: jax.Array, level: int) -> jax.Array:
-        sources = down[:, : 1 + level_size(level, cols)]
-        sources = np.where(sources < len(F), sources, 0)
-        terms = (products.times(take(F, sources[j]), row[j][None]) for j in range(cols))
+    def add_row(k: int | jax.Array, F: jax.Array, done: int, level: int) -> jax.Array:
+        row = lax.dynamic_index_in_dim(products.cells, done + k, keepdims=False)
+        sources = [down_j[: 1 + level_size(level, cols)] for down_j in down]
+        terms = (
+            products.times(take(F, source * (source < len(F))), row[j][None])
+            for j, source in enumerate(sources)
+        )
         return materialise(functools.reduce(lesser, terms))
 
     first = jnp.pad(products.cells[0, ::-1], ((1, 0), (0, 0)), constant_values=products.infinity)
     F = materialise(first)
     for done, level in itertools.pairwise(_stages(rows, cols)):
-        step = functools.partial(add_row, level=level)
-        F = step(F, products.cells[done])
+        F = add_row(0, F, done, level)
         if level > done + 1:
-            F = loop(step, F, products.cells[done + 1 : level])
+            begun, ended = (
+                level_size(k, cols + 1) / level_size(rows, cols + 1) for k in (done, level)
+            )
+            step = functools.partial(add_row, done=done + 1, level=level)
+            stage = watch.within(begun, ended - begun)
+            F = stage.repeat(level - done - 1, step, F, cost=_GATHER * cols * F.size)
     return F
 
 
@@ -162,7 +168,7 @@ def _stages(rows: int, cols: int) -> list[int]:
 
 
 def _values(
-    p: jax.Array, vertices: Callable[[], list[jax.Array]], count: int, counted: np.ndarray | None
+    p: jax.Array, vertices: Callable[[], list[jax.Array]], counted: np.ndarray | None, watch: Watch
 ) -> jax.Array:
     """(ΣR)(ΣS) at each vertex, where R_i = min_j p_ij / S_j."""
     rows, cols, tile = p.shape
@@ -173,8 +179,8 @@ def _values(
         padded = jnp.pad(x, ((0, blocks * height - rows), (0, 0), (0, 0)))
         return padded.reshape(blocks, height, cols, -1)
 
-    def add_block(values: jax.Array, block: tuple[jax.Array, jax.Array | None]) -> jax.Array:
-        cells, weights = block
+    def add_block(k: jax.Array, values: jax.Array) -> jax.Array:
+        cells, weights = jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, k, 0, False), stacked)
         S = vertices()
         inverse = [1 / S_j for S_j in S]
         R = [functools.reduce(lesser, _scaled(row, inverse)) for row in cells]
@@ -185,8 +191,10 @@ def _values(
         return values + jnp.where((_sum(S) < jnp.inf) & (_sum(inverse) < jnp.inf), value, 0)
 
     weights = None if counted is None else in_blocks(counted[..., None].astype(p.dtype))
-    start = jnp.zeros_like(p, shape=(count, tile))
-    return materialise(loop(add_block, start, (in_blocks(p), weights)))
+    stacked = (in_blocks(p), weights)
+    start = jnp.zeros_like(p, shape=(level_size(rows - 1, cols), tile))
+    cost = (2 * height + _GATHER) * cols * start.size
+    return materialise(watch.repeat(blocks, add_block, start, cost=cost))
 
 
 def _scaled(row: jax.Array, columns: list[jax.Array]) -> list[jax.Array]:

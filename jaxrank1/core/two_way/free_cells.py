@@ -14,6 +14,8 @@ from jaxrank1.core import precision
 from jaxrank1.core.lanes import least, materialise, most, total
 from jaxrank1.core.two_way import enumeration
 from jaxrank1.core.two_way.algorithm import Algorithm
+from jaxrank1.core.two_way.gradient import solution_tangent
+from jaxrank1.core.watch import Watch
 
 Mask = tuple[tuple[bool, ...], ...]
 
@@ -26,8 +28,8 @@ def algorithm(mask: Mask) -> Algorithm:
     plain = enumeration.visit_vertices(*free.shape)
     dropped = (free & ~_bridges(~free))[..., None]
 
-    def kernel(p: jax.Array) -> tuple[jax.Array, bool]:
-        return enumeration.best_vertex(materialise(jnp.where(dropped, jnp.inf, p)), ~free)
+    def kernel(p: jax.Array, watch: Watch) -> tuple[jax.Array, bool]:
+        return enumeration.best_vertex(materialise(jnp.where(dropped, jnp.inf, p)), watch, ~free)
 
     def finish(p: jax.Array, S: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         S = materialise(S / most(S)[None])
@@ -40,7 +42,8 @@ def algorithm(mask: Mask) -> Algorithm:
         pi = total(by_row) + total(total(jnp.where(free[..., None], p, 0)))
         return pi, jnp.where(by_row > 0, R, nothing), jnp.where(by_column > 0, S, nothing)
 
-    return plain._replace(kernel=kernel, finish=finish)
+    tangent = functools.partial(solution_tangent, free=free, dropped=dropped[..., 0])
+    return plain._replace(kernel=kernel, finish=finish, tangent=tangent)
 
 
 def _bridges(bound: np.ndarray) -> np.ndarray:

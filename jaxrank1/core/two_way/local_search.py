@@ -26,6 +26,7 @@ from jaxrank1.core.lanes import (
 from jaxrank1.core.two_way import two_columns
 from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
 from jaxrank1.core.two_way.solution import Solution
+from jaxrank1.core.watch import UNWATCHED, Watch
 
 MAX_CELLS = 1_000_000
 """The largest table that is taken."""
@@ -55,7 +56,7 @@ def planner(rows: int, cols: int) -> Algorithm:
     check_size(rows, cols)
     starts, sweeps = effort(rows, cols)
     kernel = functools.partial(_best_of_starts, starts=starts, sweeps=sweeps)
-    operations = min(sweeps, 4 + cols // 2) * sweep_operations(rows, cols, starts)
+    operations = min(sweeps, _usual_sweeps(cols)) * sweep_operations(rows, cols, starts)
     return Algorithm(kernel, 3 * starts * rows * (cols + 8), operations, lanes=starts)
 
 
@@ -82,6 +83,10 @@ def effort(rows: int, cols: int) -> tuple[int, int]:
     return starts, min(max(sweeps, 1), _MOST_SWEEPS)
 
 
+def _usual_sweeps(cols: int) -> int:
+    return 4 + cols // 2
+
+
 def start_factors(count: int, cols: int) -> np.ndarray:
     """The starts as multiples of the column margin, (count, J). The first is the margin itself."""
     size, keep = np.random.default_rng(0).normal(size=(count, 2, cols + 1)).swapaxes(0, 1)
@@ -92,48 +97,68 @@ def start_factors(count: int, cols: int) -> np.ndarray:
     return factors
 
 
-def _best_of_starts(p: jax.Array, starts: int, sweeps: int) -> tuple[jax.Array, jax.Array]:
-    def one_table(table: jax.Array) -> tuple[jax.Array, jax.Array]:
-        table = table[:, :, None]
-        S = precision.floored(total(table) * start_factors(starts, p.shape[1]).T.astype(p.dtype))
-        S, pi, converged, _ = climb(table, S, jnp.arange(starts), sweeps)
-        return S[:, pi.argmax()], converged[pi.argmax()]
-
+def _best_of_starts(
+    p: jax.Array, watch: Watch, starts: int, sweeps: int
+) -> tuple[jax.Array, jax.Array]:
+    rows, cols, tile = p.shape
     # The starts fill a CPU's vectors. An accelerator needs the whole tile.
-    together = p.shape[-1] if profile.current().needs_wide_tiles else None
-    S, converged = lax.map(one_table, jnp.moveaxis(p, -1, 0), batch_size=together)
-    return S.T, converged
+    together = tile if profile.current().needs_wide_tiles else 1
+    factors = np.tile(start_factors(starts, cols).T.astype(p.dtype), together)
+    cost = min(sweeps, _usual_sweeps(cols)) * sweep_operations(rows, cols, starts * together)
+
+    def solve_next(k: jax.Array, found: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        tables = lax.dynamic_slice_in_dim(p, k * together, together, 2)
+        tables = tables.repeat(starts, 2) if together > 1 else tables
+        S, seeds = precision.floored(total(tables) * factors), np.tile(np.arange(starts), together)
+        inside = watch.within(k * together / tile, together / tile).over(cost)
+        S, pi, converged, _ = climb(tables, S, jnp.asarray(seeds), sweeps, inside)
+        best = pi.reshape(together, starts).argmax(1) + starts * jnp.arange(together)
+        return tuple(
+            lax.dynamic_update_slice_in_dim(whole, x[..., best], k * together, whole.ndim - 1)
+            for whole, x in zip(found, (S, converged), strict=True)
+        )
+
+    blank: tuple[jax.Array, ...] = (total(p), jnp.zeros_like(p[0, 0], bool))
+    S, converged = watch.repeat(tile // together, solve_next, blank, cost=cost)
+    return S, converged
 
 
 def climb(
-    p: jax.Array, S: jax.Array, seeds: jax.Array, sweeps: int | jax.Array
+    p: jax.Array, S: jax.Array, seeds: jax.Array, sweeps: int | jax.Array, watch: Watch = UNWATCHED
 ) -> tuple[jax.Array, ...]:
     """From each S (J, T): a vertex at least as good, its π, `converged`, and the sweeps taken.
 
     `p` is (I, J, T), or (I, J, 1) for many starts on one table. `seeds` (T,) vary the trees.
+    If `watch` stops it, S is still at least as good and π is its value.
     """
     cols = len(S)
     rise = 1 + 16 * jnp.finfo(p.dtype).eps
     everything = total(total(p)) / rise
 
-    def unfinished(state: tuple[jax.Array, ...]) -> jax.Array:
+    def finished(state: tuple[jax.Array, ...]) -> jax.Array:
         _, pi, idle, done = state
         solved = pi >= everything
-        return ((idle < _PATIENCE) & ~(solved.any() if p.shape[-1] == 1 else solved)).any() & (
-            done < sweeps
-        )
+        ended = (idle >= _PATIENCE) | (solved.any() if p.shape[-1] == 1 else solved)
+        return ended.all() | (done >= sweeps)
 
-    def again(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-        S, pi, idle, done = state
+    def fraction(done: jax.Array, _: object = None) -> jax.Array:
+        return jnp.maximum(done / sweeps, jnp.tanh(done / _usual_sweeps(cols)))
+
+    def again(done: jax.Array, state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        S, pi, idle, _ = state
         root = (seeds + done * (1 + cols // _PATIENCE)) % cols
-        moved = _sweep(p, S, root.astype(jnp.int32))
+        inside = watch.within(fraction(done), fraction(done + 1) - fraction(done))
+        moved = _sweep(p, S, root.astype(jnp.int32), inside)
         value, going = value_at(p, moved), idle < _PATIENCE
         idle = jnp.where(going & (value > pi * rise), 0, idle + 1)
         return jnp.where(going[None], moved, S), jnp.where(going, value, pi), idle, done + 1
 
     pi = value_at(p, S)
     state: tuple[jax.Array, ...] = (S, pi, jnp.zeros_like(pi, jnp.int32), jnp.int32(0))
-    S, pi, idle, done = lax.while_loop(unfinished, again, state)
+    cost = sweep_operations(len(p), *S.shape)
+    S, pi, idle, done = watch.until(
+        finished, again, state, most=_MOST_SWEEPS, cost=cost, done=fraction
+    )
     return S, pi, (idle > 0) | (pi >= everything), done
 
 
@@ -142,7 +167,7 @@ def value_at(p: jax.Array, S: jax.Array) -> jax.Array:
     return total(materialise(least(p.swapaxes(0, 1) * materialise(1 / S)[:, None]))) * total(S)
 
 
-def _sweep(p: jax.Array, S: jax.Array, root: jax.Array) -> jax.Array:
+def _sweep(p: jax.Array, S: jax.Array, root: jax.Array, watch: Watch) -> jax.Array:
     cols = len(S)
     column = jnp.arange(cols, dtype=jnp.int32)[:, None]
 
@@ -170,7 +195,9 @@ def _sweep(p: jax.Array, S: jax.Array, root: jax.Array) -> jax.Array:
 
     tree = column == root[None]
     branches = tree[:, None] & tree[None]
-    return lax.fori_loop(0, 2 * cols - 1, step, (S, tree, branches))[0]
+    cost = sweep_operations(len(p), *S.shape) / (2 * cols)
+    state: tuple[jax.Array, ...] = (S, tree, branches)
+    return watch.repeat(2 * cols - 1, step, state, cost=cost)[0]
 
 
 def _move(p: jax.Array, S: jax.Array, B: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -192,7 +219,7 @@ def _move(p: jax.Array, S: jax.Array, B: jax.Array) -> tuple[jax.Array, jax.Arra
 def _best_split(pair: jax.Array) -> jax.Array:
     """S_1 / S_2 at the optimum of tables (I, 2, T)."""
     if two_columns.preferred(len(pair), 2):
-        S, _ = two_columns.planner(len(pair), 2).kernel(pair)
+        S = two_columns.best_row(pair)
         return S[0] / S[1]
     odds, over = materialise((pair[:, 0] / pair[:, 1], pair[:, 1] / pair[:, 0]))
     values = materialise(

@@ -26,6 +26,7 @@ from jaxrank1.core.lanes import (
 from jaxrank1.core.two_way import two_columns, work_queue
 from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
 from jaxrank1.core.two_way.solution import Solution
+from jaxrank1.core.watch import Watch
 
 MAX_OPERATIONS = 1_000_000_000_000
 """The most arithmetic that one table may be expected to need. It admits 21x21 and 40,000x3."""
@@ -66,8 +67,15 @@ def planner(rows: int, cols: int, max_moves: int | None = None) -> Algorithm:
 
 
 def _operations(rows: int, cols: int) -> int:
-    moves = 2 * (rows + cols)
-    return cols * moves * 8 * rows * 2**cols
+    return cols * _usual_moves(rows, cols) * _scan_operations(rows, cols)
+
+
+def _usual_moves(rows: int, cols: int) -> int:
+    return 2 * (rows + cols)
+
+
+def _scan_operations(rows: int, cols: int) -> int:
+    return 8 * rows * 2**cols
 
 
 _Triple = tuple[jax.Array, jax.Array, jax.Array]
@@ -95,7 +103,7 @@ class _Side(NamedTuple):
     """The sum of S over the other columns."""
 
 
-def _sweep(p: jax.Array, max_moves: int) -> tuple[jax.Array, jax.Array]:
+def _sweep(p: jax.Array, watch: Watch, max_moves: int) -> tuple[jax.Array, jax.Array]:
     rows, cols, tile = p.shape
     # Step [0]. Each start of each table is a job.
     starts = jax.vmap(lambda column: column / total(column)[None], 1, 1)(p).reshape(rows, -1)
@@ -106,10 +114,10 @@ def _sweep(p: jax.Array, max_moves: int) -> tuple[jax.Array, jax.Array]:
         none = jnp.zeros_like(R[0], jnp.int32)
         return take_lanes(p, job % tile), _Climb(R, jnp.zeros_like(R[:cols]), none + 1, none)
 
-    def advance(p: jax.Array, state: _Climb) -> _Climb:
+    def advance(p: jax.Array, state: _Climb, watch: Watch) -> _Climb:
         state = state._replace(S=materialise(least(p / state.R[:, None])))  # Step [5].
         Q = materialise(p / (state.R[:, None] * state.S[None]))
-        subset = materialise(_first_improving(Q, state))
+        subset = materialise(_first_improving(Q, state, watch))
         moving = (subset > 0) & (state.moves < max_moves)
         R = jnp.where(moving[None], _move(Q, state, subset), state.R)
         return _Climb(R, state.S, subset, state.moves + 1)
@@ -125,15 +133,23 @@ def _sweep(p: jax.Array, max_moves: int) -> tuple[jax.Array, jax.Array]:
         2 * profile.current().tile(2 * lane_bytes, 1), max(cols * tile // 8, 96), cols * tile
     )
     burst = min(max(2, (rows + cols) // 4), 4)
-    ends = materialise(work_queue.drain(begin, advance, outcome, cols * tile, lanes, burst))
+    schedule = work_queue.Schedule(
+        cols * tile,
+        lanes,
+        burst,
+        _usual_moves(rows, cols),
+        max_moves + 1,
+        _scan_operations(rows, cols),
+    )
+    ends = materialise(work_queue.drain(begin, advance, outcome, schedule, watch))
     S, stopped = ends[:cols].reshape(cols, cols, tile), ends[cols].reshape(cols, tile)
     best = materialise(first_largest(total(S)))
     return jnp.take_along_axis(S, best[None, None], 1)[:, 0], least(stopped) > 0
 
 
-def _first_improving(Q: jax.Array, state: _Climb) -> jax.Array:
+def _first_improving(Q: jax.Array, state: _Climb, watch: Watch) -> jax.Array:
     """Steps [1] to [3]: the next subset that passes the test, or 0."""
-    cols = Q.shape[1]
+    rows, cols, lanes = Q.shape
     held = min(cols, _BLOCK_COLUMNS)
     split = held // 2
 
@@ -161,7 +177,8 @@ def _first_improving(Q: jax.Array, state: _Climb) -> jax.Array:
         return lesser(soonest, least(materialise(least(materialise(waits)))))
 
     none = jnp.full_like(state.subset, 2**cols)
-    soonest = lax.fori_loop(jnp.int32(0), jnp.int32(2 ** (cols - held)), scan_block, none)
+    cost = lanes * _scan_operations(rows, held)
+    soonest = watch.repeat(2 ** (cols - held), scan_block, none, cost=cost)
     return jnp.where(soonest < none, (state.subset + soonest) & (2**cols - 1), 0)
 
 

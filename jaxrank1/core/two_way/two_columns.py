@@ -29,15 +29,15 @@ def planner(rows: int, cols: int) -> Algorithm:
     if cols > 2:
         raise ValueError(f"The closed form needs two rows or two columns, but got {rows}x{cols}.")
     if cols == 1:
-        return Algorithm(lambda p: (jnp.ones_like(p[0]), True), 4 * rows, 10 * rows)
-    return Algorithm(_best_row, 12 * rows, 300 * rows * rows.bit_length())
+        return Algorithm(lambda p, _: (jnp.ones_like(p[0]), True), 4 * rows, 10 * rows)
+    return Algorithm(lambda p, _: (best_row(p), True), 12 * rows, 300 * rows * rows.bit_length())
 
 
-def _best_row(p: jax.Array) -> tuple[jax.Array, bool]:
+def best_row(p: jax.Array) -> jax.Array:
     """S is proportional to one row g. Rows with lower odds are tight on the left, others right."""
     odds, left, right = lax.sort((p[:, 0] / p[:, 1], p[:, 0], p[:, 1]), dimension=0, num_keys=1)
     up_to_g = lax.cumsum(left, 0)
     after_g = jnp.pad(lax.cumsum(right[1:], 0, reverse=True), ((0, 1), (0, 0)))
     pi = (1 + odds) * (up_to_g / odds + after_g)
     best = jnp.take_along_axis(odds, pi.argmax(0)[None], 0)
-    return jnp.concatenate([best, jnp.ones_like(best)]), True
+    return jnp.concatenate([best, jnp.ones_like(best)])

@@ -8,9 +8,24 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxrank1.core.lanes import materialise
+from jaxrank1.core.watch import Watch
 
 Inputs = TypeVar("Inputs")
 State = TypeVar("State")
+
+
+class Schedule(NamedTuple):
+    """The size of a queue's work."""
+
+    jobs: int
+    lanes: int
+    burst: int
+    """The steps between two looks at the lanes."""
+    usual_steps: int
+    """Of one job."""
+    most_steps: int
+    step_cost: float
+    """The arithmetic for one step of one job."""
 
 
 class _Lanes(NamedTuple):
@@ -24,20 +39,28 @@ class _Lanes(NamedTuple):
 
 def drain(
     begin: Callable[[jax.Array], tuple[Inputs, State]],
-    step: Callable[[Inputs, State], State],
+    step: Callable[[Inputs, State, Watch], State],
     outcome: Callable[[State], tuple[jax.Array, jax.Array]],
-    jobs: int,
-    lanes: int,
-    burst: int,
+    schedule: Schedule,
+    watch: Watch,
 ) -> jax.Array:
     """The results (K, jobs) of all jobs. Every array has its lanes on the last axis.
 
-    `begin` gives the inputs and first state of the jobs with these numbers. After each `burst` of
+    `begin` gives the inputs and first state of the jobs with these numbers. After each burst of
     steps, `outcome` says which are done and gives results (K, lanes), and finished lanes take
-    the next jobs. A step must leave a finished job's results as they are.
+    the next jobs. A step must leave a finished job's results as they are. A job that was not
+    begun when `watch` stopped the work gives zeros.
     """
+    jobs, lanes, burst, usual_steps, most_steps, step_cost = schedule
 
-    def run_burst(now: _Lanes) -> _Lanes:
+    def fraction(bursts: jax.Array, now: _Lanes) -> jax.Array:
+        """Until the first jobs end, the steps so far are all there is to go by."""
+        ended = (now.handed_out - lanes) / jobs
+        guess = jnp.tanh(bursts * (burst * lanes / (jobs * usual_steps)))
+        return jnp.minimum(jnp.maximum(ended, 0.9 * guess), 1)
+
+    def run_burst(k: jax.Array, now: _Lanes) -> _Lanes:
+        inside = watch.within(fraction(k, now), 0)
         inputs, first = begin(jnp.minimum(now.job, jobs - 1))
         state = jax.tree.map(
             lambda new, old: jnp.where(jnp.broadcast_to(now.fresh, old.shape), new, old),
@@ -45,7 +68,7 @@ def drain(
             now.state,
         )
         inputs = materialise(inputs)
-        state = lax.fori_loop(0, burst, lambda _, state: step(inputs, state), state)
+        state = lax.fori_loop(0, burst, lambda _, state: step(inputs, state, inside), state)
         done, result = outcome(state)
         results = now.results.at[now.job].set(result.T, mode="drop", wrap_negative_indices=False)
         rank = materialise(jnp.cumsum(done, dtype=jnp.int32))
@@ -59,4 +82,8 @@ def drain(
     zero = jnp.zeros_like(result, jnp.int32, shape=())
     blank = jnp.zeros_like(result, shape=(jobs, len(result)))
     start = _Lanes(numbers + zero, numbers + zero < 0, lanes + zero, state, blank)
-    return lax.while_loop(lambda now: now.job.min() < jobs, run_burst, start).results.T
+    most = (jobs // lanes + 2) * (most_steps // burst + 1)
+    cost = burst * lanes * step_cost
+    return watch.until(
+        lambda now: now.job.min() >= jobs, run_burst, start, most=most, cost=cost, done=fraction
+    ).results.T
