@@ -35,6 +35,10 @@ class Streams(NamedTuple):
         )
         return materialise(Streams(jnp.stack(key), jnp.repeat(self.replicate, count)))
 
+    def uniform(self, number: jax.Array, dtype: DTypeLike) -> jax.Array:
+        """That number of each sequence."""
+        return _uniform(*self, number, dtype)
+
     def pair(self, number: jax.Array, dtype: DTypeLike) -> list[jax.Array]:
         """That pair of each sequence."""
         return materialise([_uniform(*self, 2 * number + k, dtype) for k in (0, 1)])
