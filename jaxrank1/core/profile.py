@@ -20,7 +20,9 @@ class Profile:
     has_float64: bool
     keeps_barriers: bool
     """Whether the compiler heeds `lax.optimization_barrier` when it fuses."""
-    compiler_options: tuple[tuple[str, str], ...]
+    branches_are_cheap: bool
+    """Whether a branch, or a loop of unknown length, runs without a wait for the host."""
+    compiler_options: tuple[tuple[str, str | int], ...]
 
     cache_bytes: int
     """A tile's working memory should fit in this."""
@@ -62,11 +64,13 @@ def cpu(devices: int = 1) -> Profile:
     return Profile(
         has_float64=True,
         keeps_barriers=jax.__version_info__ >= (0, 11, 1),
+        branches_are_cheap=True,
         # Host threads already keep each core on a chunk of its own, and the kernels are small:
         # handing them to further threads or to a library only costs.
         compiler_options=(
             ("xla_disable_hlo_passes", "cpu-parallel-task-assigner"),
             ("xla_cpu_experimental_ynn_fusion_type", ""),
+            ("xla_cpu_prefer_vector_width", 512),
         ),
         cache_bytes=2**19,
         memory_bytes=100_000_000,
@@ -89,6 +93,7 @@ def accelerator(memory: int = 2**33, has_float64: bool = True) -> Profile:
     return Profile(
         has_float64=has_float64,
         keeps_barriers=True,
+        branches_are_cheap=False,
         compiler_options=(),
         cache_bytes=tile_bytes,
         memory_bytes=tile_bytes,
