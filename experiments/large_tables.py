@@ -15,9 +15,9 @@ import pandas as pd
 from experiments.measuring import timed
 from experiments.peers import scip
 from jaxrank1 import solve
-from jaxrank1.solver.checks import Stack
-from jaxrank1.solver.devices import choose_place
-from jaxrank1.solver.search import search
+from jaxrank1.runtime.place import choose_place
+from jaxrank1.solver.branch.search import bracketing
+from tests.solver.routes import solve_by
 
 REAL = ("friend_12", "friend_15", "author_letters", "crimtab")
 RESAMPLED = {"erikson_ew": 3840, "bundesliga_goals": 3840, "friend_12": 768, "friend_15": 384}
@@ -120,7 +120,7 @@ def agreement(_, options):
             f"{np.abs(fit.pi / best - 1).max():.0e}, bounds below {(fit.upper_bound < best).sum()}"
         )
         for work in (1, 3e5):
-            cut = search(Stack(tables[::16], shape), choose_place(None), work=work)
+            cut = solve_by(bracketing(shape, len(best[::16]), choose_place(), work), tables[::16])
             below = (cut.upper_bound < best[::16]).sum()
             print(f"  work {work:g}: {(~cut.certified).sum()} brackets, bounds below {below}")
 

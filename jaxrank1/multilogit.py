@@ -4,14 +4,18 @@ The problem is a linear programme in z = softmax(x), but needs no solver. The er
 z's column sums, so those are chosen first, and the north-west corner rule shares them out.
 """
 
-import functools
 import numbers
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
+
+from jaxrank1.runtime.chunks import in_chunks, padded, unpadded
+from jaxrank1.runtime.place import choose_place
+from jaxrank1.runtime.programs import Program
+from jaxrank1.runtime.run import Run
 
 MAX_CELLS = 250_000_000
 """The most entries of `x` in one call. With `z` they take 4 GB."""
@@ -22,41 +26,60 @@ _CHUNK_CELLS = 2**18
 class MultilogitFit(NamedTuple):
     """The result of `fit`, in NumPy values with the leading axes of `y`."""
 
-    x: Any
+    x: np.ndarray
     """Of shape (..., n_rows, K): not negative, sparse, and with a zero in each row."""
-    z: Any
+    z: np.ndarray
     """The softmax of each row of `x`."""
-    error: Any
+    error: np.ndarray
     """The L1 distance between `y` and the column sums of `z`: the least that `eps` allows."""
 
 
-def fit(y: ArrayLike, n_rows: int, *, eps: float = 1e-9) -> MultilogitFit:
-    """Find x ≥ 0 that minimises Σ_k |y_k − Σ_i softmax(x_i)_k|, in float64.
+def fit(
+    y: ArrayLike,
+    n_rows: int,
+    *,
+    eps: float = 1e-9,
+    dtype: DTypeLike | None = None,
+    progress: bool | None = None,
+) -> MultilogitFit:
+    """Find x ≥ 0 that minimises Σ_k |y_k − Σ_i softmax(x_i)_k|.
 
     Args:
         y: The targets, of shape (..., K). Leading axes are a batch.
         n_rows: The number of rows of x.
         eps: The least value of a softmax entry, which keeps x finite. At most 1/K.
+        dtype, progress: As in `solve`, except that the default is float64 on a TPU too.
+
+    Returns:
+        A `MultilogitFit`, with `x`, `z` and `error`.
+
+    Raises:
+        ValueError: For a target that is not finite, or an `eps` or a size past its limit.
+
+    Example:
+        >>> round(float(jaxrank1.multilogit.fit([0.9, 0.2, 0.6, 0.8], n_rows=2).error), 6)
+        0.5
     """
-    y = _checked(y, n_rows, eps)
+    place = choose_place(np.float64 if dtype is None else dtype)
+    y = _checked(y, n_rows, eps, place.dtype)
     *batch, size = y.shape
     flat = y.reshape(-1, size)
     shape = len(flat), n_rows, size
-    result = MultilogitFit(np.empty(shape), np.empty(shape), np.empty(len(flat)))
+    result = MultilogitFit(*(np.empty(x, place.dtype) for x in (shape, shape, len(flat))))
     # Chunks come in few sizes, so that a new batch size seldom means a new compilation.
-    chunk = min(1 << max(len(flat) - 1, 0).bit_length(), max(_CHUNK_CELLS // (n_rows * size), 1))
-    with jax.enable_x64(True):
-        for start in range(0, len(flat), chunk):
-            part = flat[start : start + chunk]
-            padded = np.pad(part, ((0, chunk - len(part)), (0, 0)))
-            for whole, piece in zip(result, _fit(padded, int(n_rows), float(eps)), strict=True):
-                whole[start : start + chunk] = np.asarray(piece)[: len(part)]
+    slots = min(1 << max(len(flat) - 1, 0).bit_length(), max(_CHUNK_CELLS // (n_rows * size), 1))
+
+    def work(chunk: slice, _: Run) -> None:
+        found = _fit_each(int(n_rows), padded(flat[chunk], slots), place.dtype.type(eps))
+        for whole, values in zip(result, found, strict=True):
+            whole[chunk] = unpadded(values, chunk.stop - chunk.start)
+
+    with Run.of_call(len(flat), progress) as run:
+        in_chunks(work, len(flat), slots, place, run, operations=50 * n_rows * size)
     return MultilogitFit(*(field.reshape((*batch, *field.shape[1:]))[()] for field in result))
 
 
-@functools.partial(jax.jit, static_argnums=1)
-@functools.partial(jax.vmap, in_axes=(0, None, None))
-def _fit(y: jax.Array, n_rows: int, eps: jax.Array) -> MultilogitFit:
+def _fit(y: jax.Array, n_rows: int, eps: jax.Array) -> tuple[jax.Array, ...]:
     # Every entry gets eps. That leaves each row this much to give, and each column this to want.
     supply = jnp.maximum(1 - y.size * eps, 0)
     wanted = jnp.clip(y - n_rows * eps, 0, n_rows)
@@ -74,10 +97,15 @@ def _fit(y: jax.Array, n_rows: int, eps: jax.Array) -> MultilogitFit:
 
     least = z.min(axis=1, keepdims=True)
     x = jnp.log1p((z - least) / least)
-    return MultilogitFit(x, z, jnp.abs(y - z.sum(axis=0)).sum())
+    return x, z, jnp.abs(y - z.sum(axis=0)).sum()
 
 
-def _checked(y: ArrayLike, n_rows: int, eps: float) -> np.ndarray:
+_fit_each = Program(
+    lambda n_rows, y, eps: jax.vmap(_fit, (0, None, None))(y, n_rows, eps), static=1
+)
+
+
+def _checked(y: ArrayLike, n_rows: int, eps: float, dtype: np.dtype) -> np.ndarray:
     array: np.ma.MaskedArray = np.ma.asarray(y)
     if array.dtype.kind not in "biuf" or array.ndim == 0 or array.shape[-1] == 0:
         raise ValueError(
@@ -87,13 +115,14 @@ def _checked(y: ArrayLike, n_rows: int, eps: float) -> np.ndarray:
         raise ValueError(f"n_rows must be a whole number of 1 or more, not {n_rows!r}.")
     if (cells := array.size * int(n_rows)) > MAX_CELLS:
         raise ValueError(f"x would have {cells:,} entries, past the limit of {MAX_CELLS:,}.")
-    size = array.shape[-1]
-    if not (isinstance(eps, numbers.Real) and 1e-300 <= eps <= 1 / size):
+    size, least = array.shape[-1], 1e-300 if dtype == np.float64 else 1e-30
+    if not (isinstance(eps, numbers.Real) and least <= eps <= 1 / size):
         raise ValueError(
-            f"eps must be from 1e-300 to 1/K = {1 / size:.6g}, so that a row of {size} positive "
+            f"eps must be from {least} to 1/K = {1 / size:.6g}, so that a row of {size} positive "
             f"entries can sum to 1, but is {eps!r}."
         )
-    values = np.asarray(array.astype(float).filled(np.nan))
+    with np.errstate(over="ignore"):
+        values = np.asarray(array.astype(dtype).filled(np.nan))
     if len(wrong := np.argwhere(~np.isfinite(values))):
         raise ValueError(
             f"y must be finite, but y{wrong[0].tolist()} is {values[tuple(wrong[0])]}."

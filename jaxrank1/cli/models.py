@@ -5,20 +5,21 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import numpy as np
 
 from jaxrank1.cli.errors import friendly_errors, note
 from jaxrank1.messages import listing
+from jaxrank1.options import Method, Precision
 from jaxrank1.tables.labels import Labelled
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
 
 
 @dataclasses.dataclass(frozen=True)
-class Problem:
+class Job:
     """A file's tables, and the options that the user gave for the Python call."""
 
     table: Labelled
@@ -32,7 +33,7 @@ class Problem:
 
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Read the file, and hand the command a `problem` in place of `source` and its own options.
+    """Read the file, and hand the command a `job` in place of `source` and its own options.
 
     Put it below `table_source` and `output_options`.
     """
@@ -51,13 +52,16 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--given", metavar="COLUMN[,...]", multiple=True, help="Columns to condition on.")
     @click.option(
         "--method",
-        type=click.Choice(["auto", "exact", "branch", "local", "levin"]),
+        type=click.Choice(get_args(Method)),
         help="auto, the default, proves the optimum wherever it can.",
     )
-    @click.option("--dtype", type=click.Choice(["float64", "float32"]), help="The precision.")
+    @click.option(
+        "--time-limit", type=float, metavar="SECONDS", help="How long to search for a proof."
+    )
+    @click.option("--dtype", type=click.Choice(get_args(Precision)), help="The precision.")
     @functools.wraps(command)
     def wrapper(source: TableFile, output: Any, **options: Any) -> None:
-        command(problem=_load(source, **options), output=output)
+        command(job=_load(source, **options), output=output)
 
     return wrapper
 
@@ -68,7 +72,7 @@ def _load(
     groups: tuple[str, ...],
     given: tuple[str, ...],
     **options: Any,
-) -> Problem:
+) -> Job:
     if len(groups) == 1:
         raise ValueError("Give --groups once for each group, as in --groups Hair,Eye --groups Sex.")
     numbered = Path(source.path).suffix.lower() == ".npy"
@@ -89,7 +93,7 @@ def _load(
         if names := np.compress(empty, labels.texts(0)).tolist():
             note(f"Groups with nothing counted have no pi: {listing(names)}.")
     given_options = {name: value for name, value in options.items() if value is not None}
-    return Problem(table, given_options, empty)
+    return Job(table, given_options, empty)
 
 
 def _axes(text: str, numbered: bool) -> list[Any]:

@@ -1,29 +1,21 @@
 """--json, --out and --plot, for every command."""
 
-import csv
 import functools
-import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
-from jaxrank1.atomic import replacing
 from jaxrank1.cli.errors import friendly_errors
 from jaxrank1.display.blocks import Block, as_text
+from jaxrank1.display.export import DATA_SUFFIXES, PLOT_SUFFIXES, save, to_json
 from jaxrank1.display.plots import require_matplotlib
-from jaxrank1.tables.numerals import is_number
-
-_DATA_SUFFIXES = (".csv", ".json", ".parquet")
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-
-Fields = Mapping[str, Any]
+from jaxrank1.display.result import Result
 
 
 @dataclass(frozen=True)
@@ -34,29 +26,15 @@ class Output:
     out: Path | None
     plot: Path | None
 
-    def deliver(
-        self,
-        *,
-        report: Callable[[], Sequence[Block]],
-        fields: Callable[[], Fields],
-        columns: Callable[[], Fields],
-        figure: Callable[[], Any] | None = None,
-    ) -> None:
-        """Print and save. `fields` gives the JSON object, and `columns` the saved table."""
+    def deliver(self, result: Result) -> None:
+        """Print and save."""
         if self.as_json:
-            click.echo(to_json(fields()))
+            click.echo(to_json(result))
         else:
-            print_report(report())
-        if self.out is not None:
-            suffix = self.out.suffix.lower()
-            with friendly_errors(self.out), replacing(self.out) as path:
-                if suffix == ".json":
-                    path.write_text(to_json(fields()) + "\n", encoding="utf-8")
-                else:
-                    (_write_csv if suffix == ".csv" else _write_parquet)(path, columns())
-        if self.plot is not None and figure is not None:
-            with friendly_errors(self.plot), replacing(self.plot) as path:
-                figure().savefig(path, format=self.plot.suffix[1:].lower(), dpi=150)
+            print_report(result._report())
+        for path in filter(None, (self.out, self.plot)):
+            with friendly_errors(path):
+                save(result, path)
 
 
 def output_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -75,8 +53,8 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
             require_matplotlib()
         output = Output(
             as_json,
-            _destination("--out", out, _DATA_SUFFIXES, source),
-            _destination("--plot", plot, _PLOT_SUFFIXES, source),
+            _destination("--out", out, DATA_SUFFIXES, source),
+            _destination("--plot", plot, PLOT_SUFFIXES, source),
         )
         command(output=output, **options)
 
@@ -87,11 +65,6 @@ def print_report(blocks: Sequence[Block]) -> None:
     width = max(shutil.get_terminal_size().columns, 60) if sys.stdout.isatty() else 100
     encoding = sys.stdout.encoding or "utf-8"
     click.echo(as_text(blocks, width).encode(encoding, "backslashreplace").decode(encoding))
-
-
-def to_json(fields: Fields) -> str:
-    """Valid JSON, with arrays as lists and NaN as null."""
-    return json.dumps(_plain(fields), allow_nan=False)
 
 
 def _destination(
@@ -121,43 +94,3 @@ def _is_source(path: Path, source: str) -> bool:
         return os.path.samestat(read, path.stat())
     except OSError:
         return False
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _plain(member) for key, member in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(member) for member in value]
-    if isinstance(value, np.ndarray | np.generic | float):
-        array = np.asarray(value)
-        if array.dtype.kind == "f" and not np.isfinite(array).all():
-            return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
-        return array.tolist()
-    return value
-
-
-def _write_csv(path: Path, columns: Fields) -> None:
-    cells = [
-        _plain(column) if isinstance(column, np.ndarray) else map(_inert, column)
-        for column in columns.values()
-    ]
-    # Excel needs the byte-order mark to read anything but ASCII.
-    texts = [columns, *(c for c in columns.values() if not isinstance(c, np.ndarray))]
-    plain = all(str(text).isascii() for column in texts for text in column)
-    with open(path, "w", newline="", encoding="utf-8" if plain else "utf-8-sig") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_inert, columns))
-        writer.writerows(zip(*cells, strict=True))
-
-
-def _inert(value: object) -> object:
-    """A label that a spreadsheet would run as a formula gets its usual guard, an apostrophe."""
-    formula = isinstance(value, str) and value.startswith(tuple("=+-@\t\r"))
-    return f"'{value}" if formula and not is_number(str(value)) else value
-
-
-def _write_parquet(path: Path, columns: Fields) -> None:
-    import pyarrow
-    import pyarrow.parquet
-
-    pyarrow.parquet.write_table(pyarrow.table(dict(columns)), path)

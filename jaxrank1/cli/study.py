@@ -45,7 +45,7 @@ def study(path: str, out: str, **options: Any) -> None:
 
     After any interruption, the same command goes on from the parts that are finished.
     """
-    from jaxrank1.study import run_study
+    from jaxrank1.study.run import run_study
 
     try:
         run = run_study(path, out, **options)

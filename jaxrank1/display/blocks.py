@@ -1,6 +1,5 @@
 """A report is a list of paragraphs and tables, which render as text or as HTML."""
 
-import abc
 import html
 import textwrap
 import unicodedata
@@ -21,19 +20,6 @@ class Sheet:
 
 
 Block = str | Sheet
-
-
-class Report(abc.ABC):
-    """A result that shows its report in a terminal and in a notebook."""
-
-    @abc.abstractmethod
-    def report(self) -> list[Block]: ...
-
-    def __repr__(self) -> str:
-        return as_text(self.report())
-
-    def _repr_html_(self) -> str:
-        return as_html(self.report())
 
 
 def as_text(blocks: Sequence[Block], width: int = 100) -> str:

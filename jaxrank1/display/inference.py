@@ -1,18 +1,13 @@
 """What is said about a bootstrap, a jackknife, a test and a simulation."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from jaxrank1.display.blocks import Block, Sheet
-from jaxrank1.display.view import table_names
-from jaxrank1.tables.labels import Labels
-
-Blocks = list[Block]
+from jaxrank1.display.tidy import Tidy
 
 _MOST_TABLES = 60
-_QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 _INTERVAL_NOTES = {
     "calibrated": "In small samples the estimate of pi is biased low. The interval allows for it.",
     "percentile": "This interval often misses the true value. The calibrated one keeps its level.",
@@ -20,80 +15,59 @@ _INTERVAL_NOTES = {
 }
 
 
-def draws(distribution: np.ndarray, seed: Any) -> str:
+def draws(distribution: np.ndarray, seed: int | np.ndarray) -> str:
     seeds = "a seed for each table" if np.ndim(seed) else f"seed {seed}"
     return f"{distribution.shape[-1]:,} draws ({seeds})"
 
 
-def bootstrap_report(result: Any, labels: Labels | None) -> Blocks:
-    name, (low, high) = result.statistic, result.confidence_interval
-    sides = "two-sided" if result.alternative == "two-sided" else "one-sided"
-    title = (
-        f"Bootstrap from {draws(result.bootstrap_distribution, result.seed)}, with a {sides} "
-        f"{result.confidence_level * 100:.6g}% {result.interval} interval."
-    )
-    note = _INTERVAL_NOTES.get(result.interval, _INTERVAL_NOTES["percentile"])
-    header = ["estimate", "low", "high", "bias", "standard error"]
-    values = [result.estimate, low, high, result.bias, result.standard_error]
-    if np.ndim(result.estimate):
-        columns = dict(zip([name, *header[1:]], values, strict=True))
-        return [*table_report(title, columns, result.n_uncertified, labels), note]
-    mirrored = [1 - result.estimate, 1 - high, 1 - low, -result.bias, result.standard_error]
-    pi, star = (values, mirrored) if name == "pi" else (mirrored, values)
+def bootstrap_report(tables: Tidy, title: str, interval: str) -> list[Block]:
+    title = f"{title} {interval} interval."
+    note = _INTERVAL_NOTES.get(interval, _INTERVAL_NOTES["percentile"])
+    ends = {"_low": "low", "_high": "high", "_bias": "bias"}
+    if tables.shape:
+        shown = {"pi": "pi", **{f"pi{end}": text for end, text in ends.items()}}
+        return [*table_report(tables, title, shown | {"standard_error": "standard error"}), note]
+    names = {"pi": "pi  (independent share)", "pi_star": "pi* (mixture index of fit)"}
     rows = [
-        ["pi  (independent share)", *map(_number, pi)],
-        ["pi* (mixture index of fit)", *map(_number, star)],
+        [
+            text,
+            *(_number(tables[x]) for x in (name, *(name + end for end in ends), "standard_error")),
+        ]
+        for name, text in names.items()
     ]
-    sheet = Sheet("", [f"n = {result.n:,}", *header], rows)
-    return [title, sheet, note, *_unproven(result.n_uncertified)]
+    header = [f"n = {_number(tables['n'])}", "estimate", *ends.values(), "standard error"]
+    return [title, Sheet("", header, rows), note, *_unproven(tables)]
 
 
-def simulation_report(result: Any, labels: Labels | None) -> Blocks:
-    title = f"Estimates of pi, from {draws(result.pi, result.seed)}."
-    names = ("bias", "standard deviation", "RMSE")
-    values = (result.bias, result.standard_deviation, result.rmse)
-    if np.ndim(result.true_pi):
-        columns = {
-            "n": result.n,
-            "true pi": result.true_pi,
-            **dict(zip(names, values, strict=True)),
-        }
-        return table_report(title, columns, result.n_uncertified, labels)
-    rows = [
-        [name, _number(value), _number(error)]
-        for name, value, error in zip(
-            (*names, *(f"{q:.1%} quantile" for q in _QUANTILES)),
-            (*values, *result.quantile(_QUANTILES)),
-            (*result.monte_carlo_error, *result.quantile_error(_QUANTILES)),
-            strict=True,
-        )
-    ]
+def simulation_report(tables: Tidy, title: str, quantiles: Sequence[float]) -> list[Block]:
+    shown = {"pi_bias": "bias", "standard_deviation": "standard deviation", "rmse": "RMSE"}
+    if tables.shape:
+        return table_report(tables, title, {"n": "n", "true_pi": "true pi", **shown})
+    shown |= {f"pi_quantile_{q}": f"{q:.1%} quantile" for q in quantiles}
+    rows = [[text, _number(tables[x]), _number(tables[f"{x}_error"])] for x, text in shown.items()]
     return [
-        f"{title} The true pi is {_number(result.true_pi)}, and n = {result.n:,}.",
+        f"{title} The true pi is {_number(tables['true_pi'])}, and n = {_number(tables['n'])}.",
         Sheet("", ["", "value", "Monte Carlo error"], rows),
-        *_unproven(result.n_uncertified),
+        *_unproven(tables),
     ]
 
 
-def table_report(
-    title: str, columns: Mapping[str, Any], uncertified: Any, labels: Labels | None
-) -> Blocks:
-    """A line for each table of a batch, or for the first few of a long one."""
-    shape = np.shape(uncertified)
-    names = table_names(shape, labels if labels and len(labels.levels) > 2 else None)
-    if len(names) > _MOST_TABLES:
-        title += f" These are the first {_MOST_TABLES} of {len(names):,} tables."
+def table_report(tables: Tidy, title: str, shown: Mapping[str, str]) -> list[Block]:
+    """A line for each table, or for the first few of many. `shown` maps columns to headings."""
+    if len(tables) > _MOST_TABLES:
+        title += f" These are the first {_MOST_TABLES} of {len(tables):,} tables."
     rows = [
-        [name, *(_number(np.ravel(column)[k]) for column in columns.values())]
-        for k, name in enumerate(names[:_MOST_TABLES])
+        [name, *(_number(tables[column].flat[k]) for column in shown)]
+        for k, name in enumerate(tables.names(_MOST_TABLES))
     ]
-    return [title, Sheet("", ["table" if shape else "", *columns], rows), *_unproven(uncertified)]
+    header = ["table" if tables.shape else "", *shown.values()]
+    return [title, Sheet("", header, rows), *_unproven(tables)]
 
 
-def _unproven(uncertified: Any) -> Blocks:
-    count = int(np.sum(uncertified))
+def _unproven(tables: Tidy) -> list[Block]:
+    count = int(tables["n_uncertified"].sum())
     return [f"{count:,} solutions are not certified, so their pi may be too low."] if count else []
 
 
-def _number(value: Any) -> str:
-    return f"{value:,}" if isinstance(value, np.integer) else f"{value:z.6f}"
+def _number(value: np.ndarray | np.number) -> str:
+    return f"{value.item():,}" if value.dtype.kind in "iu" else f"{value.item():z.6f}"

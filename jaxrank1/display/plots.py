@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrank1.display.blocks import shorten
-from jaxrank1.display.view import FitLike, count_texts, model_name, shares, table_names
-from jaxrank1.tables.labels import Labels
+from jaxrank1.display.numbers import count_texts, shares
+from jaxrank1.display.tidy import Tidy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,15 +30,8 @@ def require_matplotlib() -> None:
         raise ModuleNotFoundError("Plots need matplotlib: pip install matplotlib")
 
 
-def plot_fit(fit: FitLike, labels: Labels | None) -> Figure:
-    """One table as its independent part and its residual, or the π of each table in a stack."""
-    if np.isnan(fit.pi).all():
-        raise ValueError("There is no valid table to plot.")
-    return _plot_stack(fit, labels) if np.ndim(fit.pi) else _plot_split(fit, labels)
-
-
 def plot_bootstrap(
-    distribution: Any,
+    distribution: np.ndarray,
     estimate: float,
     low: float,
     high: float,
@@ -59,18 +52,20 @@ def plot_bootstrap(
     return figure
 
 
-def _plot_split(fit: FitLike, labels: Labels | None) -> Figure:
-    model, residual = np.asarray(fit.model), np.asarray(fit.residual)
-    labels = labels or Labels.numbered(model.shape)
+def plot_split(table: Tidy, cells: Tidy, part: str) -> Figure:
+    """One table as its two parts. The rows run through all of its axes but the last."""
+    keys = cells.keys
+    model, residual = (cells[x].reshape(-1, cells.shape[-1]) for x in ("model", "residual"))
     height, width = model.shape
-    rows = [_wrap(text, 2 if height <= _MOST_TICKS else 1) for text in labels.texts(0)]
-    columns = [shorten(text, 32) for text in labels.texts(1)]
+    leading = Tidy(keys.select(range(len(cells.shape) - 1)), {})
+    rows = [_wrap(text, 2 if height <= _MOST_TICKS else 1) for text in leading.names()]
+    columns = [shorten(text, 32) for text in keys.texts(-1)]
     largest = float((model + residual).max())
     annotated = model.size <= _MOST_ANNOTATED and max(model.shape) <= _MOST_TICKS
-    texts = [count_texts(part, largest) if annotated else [] for part in (model, residual)]
+    texts = [count_texts(x, largest) if annotated else [] for x in (model, residual)]
 
     # Sizes are in inches, and a character is about 0.08 wide.
-    digits = max((len(cell) for part in texts for row in part for cell in row), default=0)
+    digits = max((len(cell) for own in texts for row in own for cell in row), default=0)
     panel = max(min(width, _MOST_TICKS) * max(0.07 * digits + 0.12, 0.2), 2.8)
     slanted = 0.085 * max(map(len, columns)) > panel / min(width, _MOST_TICKS)
     left = 0.08 * max(len(line) for text in rows for line in text.split("\n"))
@@ -80,32 +75,34 @@ def _plot_split(fit: FitLike, labels: Labels | None) -> Figure:
         2 * panel + max(left, below) + (0.8 if annotated else 2.4), tall + below + 1.3
     )
 
-    pi, star = shares(fit.pi, fit.upper_bound, fit.certified)
-    figure.suptitle(f"π = {pi},  π* = {star}" + ("" if fit.certified else "\n(best split found)"))
+    share, upper_bound, certified = (table[x].item() for x in ("pi", "pi_upper_bound", "certified"))
+    pi, star = shares(share, upper_bound, certified)
+    figure.suptitle(f"π = {pi},  π* = {star}" + ("" if certified else "\n(best split found)"))
     panels = figure.subplots(1, 2, sharey=True)
-    titles = f"{model_name(fit)}, {fit.pi:.1%}", f"Residual, {1 - fit.pi:.1%}"
-    for axes, part, cells, title, colours in zip(
+    titles = f"{part}, {share:.1%}", f"Residual, {1 - share:.1%}"
+    for axes, values, numbers, title, colours in zip(
         panels, (model, residual), texts, titles, ("Blues", "Oranges"), strict=True
     ):
-        top = max(part.max(), 1e-6 * largest)
-        image = axes.imshow(part, cmap=colours, vmin=0, vmax=top, aspect="auto")
-        for i, row in enumerate(cells):
+        top = max(values.max(), 1e-6 * largest)
+        image = axes.imshow(values, cmap=colours, vmin=0, vmax=top, aspect="auto")
+        for i, row in enumerate(numbers):
             for j, cell in enumerate(row):
-                ink = "white" if part[i, j] > 0.6 * top else "0.6" if cell == "0" else "black"
+                ink = "white" if values[i, j] > 0.6 * top else "0.6" if cell == "0" else "black"
                 axes.text(j, i, cell, ha="center", va="center", color=ink, size=8)
         if not annotated:
             figure.colorbar(image, ax=axes)
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-        _ticks(axes.xaxis, columns, labels.names[1], **slant)
+        _ticks(axes.xaxis, columns, keys.names[-1], **slant)
         axes.set_title(title, size=11)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-    _ticks(panels[0].yaxis, rows, labels.names[0])
+    _ticks(panels[0].yaxis, rows, ", ".join(str(x) for x in leading.keys.names if x is not None))
     return figure
 
 
-def _plot_stack(fit: FitLike, labels: Labels | None) -> Figure:
-    pi, upper, certified = (np.ravel(x) for x in (fit.pi, fit.upper_bound, fit.certified))
+def plot_batch(tables: Tidy) -> Figure:
+    """The π of each table, or of many their histogram."""
+    pi, upper, certified = (tables[x].ravel() for x in ("pi", "pi_upper_bound", "certified"))
     unproven = ~certified & ~np.isnan(pi)
     if len(pi) > _MOST_TICKS:
         figure = new_figure(7, 4.2)
@@ -122,8 +119,8 @@ def _plot_stack(fit: FitLike, labels: Labels | None) -> Figure:
         label = "not proven: π lies in this range"
         axes.hlines(at[unproven], pi[unproven], upper[unproven], _ORANGE, label=label, lw=4)
         figure.legend(loc="outside lower center", frameon=False)
-    names = [_wrap(name, 2) for name in table_names(np.shape(fit.pi), labels)]
-    _ticks(axes.yaxis, names, labels.names[0] if labels else "table")
+    names = [_wrap(name, 2) for name in tables.names()]
+    _ticks(axes.yaxis, names, tables.keys.names[0] or "table")
     axes.set(xlabel=_PI_AXIS, ylim=(len(pi) - 0.5, -0.5))
     axes.set_xlim(right=min(axes.get_xlim()[1], 1))
     axes.grid(axis="y", color="0.9")

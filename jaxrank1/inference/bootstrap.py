@@ -1,49 +1,183 @@
 """The bootstrap of π, and its confidence intervals."""
 
 import dataclasses
+import functools
 import math
-from typing import Any, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from jaxrank1.inference.calibration import Inversion
-from jaxrank1.inference.designs import Fixed
-from jaxrank1.inference.intervals import Alternative, Interval, Request
-from jaxrank1.inference.moments import standard_deviation
-from jaxrank1.inference.resampler import Resampler
-from jaxrank1.inference.results import BootstrapResult, ConfidenceInterval
-from jaxrank1.inference.samples import count_of_draws, read_samples
-from jaxrank1.inference.seeds import Stream, stream_keys
-from jaxrank1.solver.chunks import progress_bar
-from jaxrank1.solver.estimator import Estimator, fitted_tables
-from jaxrank1.solver.methods import Method
+from jaxrank1.display import inference as reports
+from jaxrank1.display.blocks import Block
+from jaxrank1.display.plots import plot_bootstrap
+from jaxrank1.display.result import Result, group_names, saved_tables
+from jaxrank1.display.tidy import Tidy, with_pi_star
+from jaxrank1.inference.intervals.calibration import Inversion
+from jaxrank1.inference.intervals.request import Request
+from jaxrank1.inference.moments import (
+    standard_deviation,
+)
+from jaxrank1.inference.samples import Samples, read_samples
+from jaxrank1.messages import option
+from jaxrank1.models.options import ModelChoice, ModelOptions
+from jaxrank1.options import (
+    Alternative,
+    Axes,
+    Fixed,
+    Floats,
+    Free,
+    Groups,
+    Integers,
+    Interval,
+    Method,
+    PerTable,
+    Scores,
+    Seed,
+)
+from jaxrank1.runtime.run import Run
+from jaxrank1.sampling.seeds import Stream
+from jaxrank1.solver.estimator import Estimator, Settings
+from jaxrank1.tables.intake import Tables, Totals
+from jaxrank1.tables.labels import Labels
 
-_GROUP_VALUES = 2**21  # Bounds the working memory of a batch.
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_VALUES_AT_A_TIME = 2**21  # Bounds the working memory of a batch.
+_MIRRORED: dict[Alternative, Alternative] = {
+    "two-sided": "two-sided",
+    "less": "greater",
+    "greater": "less",
+}
+
+
+class ConfidenceInterval(NamedTuple):
+    """The limits `low` and `high`. A side that is left open ends at 0 or 1."""
+
+    low: Floats
+    high: Floats
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class BootstrapResult(Result):
+    """The bootstrap of π. For a batch, each field has the batch's leading axes.
+
+    Attributes:
+        estimate: The table's own π.
+        confidence_interval: Its `low` and `high` limits.
+        bias: The mean of the bootstrap distribution less the estimate. It understates the true one.
+        standard_error, bootstrap_distribution: From the plain resamples.
+        pi_star: The same result for π* = 1 − π.
+        n, seed: The sample size, and the seed that repeats the run.
+        n_uncertified: How many of the solutions, calibration's included, are not proven optimal.
+
+    Example:
+        >>> result = jaxrank1.bootstrap([[40, 10], [10, 40]], seed=1)
+        >>> float(result.pi_star.estimate)
+        0.375
+    """
+
+    estimate: Floats
+    bias: Floats
+    standard_error: Floats
+    confidence_interval: ConfidenceInterval
+    bootstrap_distribution: np.ndarray
+    confidence_level: float
+    alternative: Alternative
+    interval: Interval
+    n: Integers
+    seed: int | np.ndarray
+    n_uncertified: Integers
+    _keys: Labels
+    statistic: str = "pi"
+
+    @property
+    def pi_star(self) -> "BootstrapResult":
+        """The same result for the mixture index of fit."""
+        return self._mirrored("pi*") if self.statistic == "pi" else self
+
+    def plot(self) -> "Figure":
+        """Draw the bootstrap distribution, the estimate and the interval. Needs matplotlib."""
+        if np.ndim(self.estimate):
+            raise ValueError("A plot shows the bootstrap of one table, not of a batch.")
+        estimate, low, high = map(float, (self.estimate, *self.confidence_interval))
+        return plot_bootstrap(
+            self.bootstrap_distribution, estimate, low, high, self.confidence_level, self.statistic
+        )
+
+    def _mirrored(self, statistic: str) -> "BootstrapResult":
+        low, high = self.confidence_interval
+        return dataclasses.replace(
+            self,
+            estimate=1 - self.estimate,
+            bias=-self.bias,
+            confidence_interval=ConfidenceInterval(1 - high, 1 - low),
+            bootstrap_distribution=1 - self.bootstrap_distribution,
+            alternative=_MIRRORED[self.alternative],
+            statistic=statistic,
+        )
+
+    def _tidy(self) -> Tidy:
+        pi = self if self.statistic == "pi" else self._mirrored("pi")
+        columns = with_pi_star("pi", pi.estimate, pi.confidence_interval._asdict())
+        columns |= {"pi_bias": pi.bias, "pi_star_bias": -pi.bias}
+        names = ("standard_error", "confidence_level", "n", "seed", "n_uncertified")
+        return Tidy(self._keys, columns | {name: getattr(self, name) for name in names})
+
+    def _report(self) -> list[Block]:
+        draws = reports.draws(self.bootstrap_distribution, self.seed)
+        sides = "two-sided" if self.alternative == "two-sided" else "one-sided"
+        title = f"Bootstrap from {draws}, with a {sides} {self.confidence_level * 100:.6g}%"
+        return reports.bootstrap_report(self._tidy(), title, self.interval)
+
+    def _saved(self) -> "pd.DataFrame":
+        tidy = self._tidy()
+        return saved_tables(
+            tidy.with_columns({x: tidy[f"pi_{x}"] for x in ("low", "high", "bias")})
+        )
+
+    def _record(self) -> dict[str, object]:
+        def summary(result: BootstrapResult) -> dict[str, object]:
+            fields = {x: getattr(result, x) for x in ("estimate", "bias", "standard_error")}
+            return fields | {"confidence_interval": result.confidence_interval._asdict()}
+
+        names = ("confidence_level", "alternative", "interval", "n", "seed", "n_uncertified")
+        return {
+            **summary(self),
+            "pi_star": summary(self.pi_star),
+            **{name: getattr(self, name) for name in names},
+            "n_resamples": self.bootstrap_distribution.shape[-1],
+            "groups": group_names(self._tidy()),
+        }
 
 
 def bootstrap(
-    counts: Any,
+    counts: Tables,
     *,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
     alternative: Alternative = "two-sided",
-    seed: Any = None,
+    seed: "Seed | None" = None,
     interval: Interval = "calibrated",
-    n: Any = None,
+    n: "PerTable | None" = None,
     fixed: Fixed = "total",
-    free: Any = None,
-    groups: Any = None,
-    given: Any = (),
+    model: ModelChoice = "independence",
+    scores: "Scores | None" = None,
+    free: "Free | None" = None,
+    groups: Groups | None = None,
+    given: Axes = (),
     method: Method = "auto",
+    time_limit: float | None = None,
     dtype: DTypeLike | None = None,
-    totals: str | None = None,
+    totals: Totals | None = None,
     progress: bool | None = None,
 ) -> BootstrapResult:
     """The bias, standard error and confidence interval of π. `.pi_star` has them for π*.
 
     Args:
-        counts: A table of counts, or a batch of them along leading axes.
+        counts: A table of counts, or a batch of them, as `solve` takes.
         n_resamples: The size of the bootstrap distribution. Calibration draws about as many more.
         confidence_level: The chance that the interval holds the true π.
         alternative: "less" gives an upper limit on π alone, and "greater" a lower limit.
@@ -53,58 +187,92 @@ def bootstrap(
             limit of Rudas, Clogg and Lindsay, which is always one-sided.
         n: The number of observations, if `counts` holds proportions or fractional counts.
         fixed: Which totals the sampling design fixed: the "total", the "rows" or the "columns".
-        free, groups, given: The model, as in `solve` and `solve_multiway`.
-        method, dtype, totals, progress: As in `solve`.
+        model, scores, free, groups, given: The model, as in `solve` and `solve_multiway`.
+        method, time_limit, dtype, totals, progress: As in `solve`.
+
+    Returns:
+        A `BootstrapResult`, with `estimate`, `confidence_interval` and `standard_error`.
+
+    Raises:
+        ValueError: As in `solve`, and for counts that are not whole unless `n` is given.
+
+    Example:
+        >>> low, high = jaxrank1.bootstrap([[40, 10], [10, 40]], seed=1).confidence_interval
+        >>> bool(0.5 <= low < 0.625 < high < 0.8)
+        True
     """
     request = Request.checked(interval, confidence_level, alternative)
     if method in get_args(Interval):
-        raise ValueError(f"method chooses the solver. For that interval, pass interval={method!r}.")
-    samples = read_samples(counts, n, seed, free, groups, given, totals)
-    n_resamples = count_of_draws("n_resamples", n_resamples, len(samples), least=2)
-    cells = math.prod(samples.model.shape)
-    draws = n_resamples + request.further_tables(n_resamples, cells)
-    estimator = Estimator.choose(samples.model, method, dtype, len(samples) * draws)
-    resampler = Resampler(estimator, fixed)
-    observed = resampler.populations(
-        samples.p, samples.n, stream_keys(samples.seeds, Stream.RESAMPLES)
+        raise ValueError(
+            f"method chooses the solver. For that interval, give {option('interval', method)}."
+        )
+    settings = Settings(method, dtype, time_limit, progress)
+    data = read_samples(
+        counts, ModelOptions(model, scores, free, groups, given), n, seed, fixed, totals
     )
-    trial_keys = stream_keys(samples.seeds, Stream.TRIALS)
-    step = max(_GROUP_VALUES // (draws + 2 * cells**2), 1)
-
-    estimate, low, high = np.empty((3, len(samples)))
-    with progress_bar(len(samples) * draws, progress) as advance:
-        resampled, certified = resampler.pi(observed, n_resamples, advance)
-        uncertified = n_resamples - certified.sum(1)
-        standard_error = standard_deviation(resampled)
-        for start in range(0, len(samples), step):
-            group = slice(start, start + step)
-            found = estimator.estimate(samples.p[group])
-            estimate[group] = found.pi
-            uncertified[group] += ~found.certified
-            evidence = Inversion(
-                resampler,
-                dataclasses.replace(observed[group], keys=trial_keys[group]),
-                estimate[group],
-                fitted_tables(samples.model, samples.p[group], found.stratum_pi, found.factors),
-                resampled[group],
-                standard_error[group],
-                request.alpha,
-                advance,
-                uncertified[group],
-            )
-            low[group], high[group] = request.limits(evidence)
-
+    count = data.draws("n_resamples", n_resamples, least=2)
+    found = data.analyse(
+        settings,
+        lambda samples: len(samples) * request.solves(count, math.prod(samples.model.shape)),
+        functools.partial(bootstrap_samples, request, count),
+    )
+    estimate, bias, error, low, high, resampled, uncertified = map(data.batch.gather, found)
     return BootstrapResult(
-        estimate=samples.shaped(estimate),
-        bias=samples.shaped(resampled.mean(1, dtype=float) - estimate),
-        standard_error=samples.shaped(standard_error),
-        confidence_interval=ConfidenceInterval(samples.shaped(low), samples.shaped(high)),
-        bootstrap_distribution=samples.shaped(resampled),
+        estimate=estimate,
+        bias=bias,
+        standard_error=error,
+        confidence_interval=ConfidenceInterval(low, high),
+        bootstrap_distribution=resampled,
         confidence_level=request.confidence_level,
         alternative=request.alternative,
         interval=interval,
-        n=samples.shaped(samples.n.astype(np.int64)),
-        seed=samples.seed,
-        n_uncertified=samples.shaped(uncertified),
-        labels=samples.labels,
+        n=data.n,
+        seed=data.seed,
+        n_uncertified=uncertified,
+        _keys=data.batch.index,
     )
+
+
+class Bootstrapped(NamedTuple):
+    """The results for T samples."""
+
+    estimate: np.ndarray
+    bias: np.ndarray
+    standard_error: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    resampled: np.ndarray
+    uncertified: np.ndarray
+
+
+def bootstrap_samples(
+    request: Request, count: int, samples: Samples, estimator: Estimator, run: Run
+) -> Bootstrapped:
+    resampled, certified = samples.draw_pi(
+        samples.populations(Stream.RESAMPLES), estimator, count, run
+    )
+    uncertified, standard_error = count - certified.sum(1), standard_deviation(resampled)
+    del certified
+    trials, cells = samples.populations(Stream.TRIALS), math.prod(samples.model.shape)
+    step = max(_VALUES_AT_A_TIME // (request.solves(count, cells) + 2 * cells**2), 1)
+    estimate, low, high = np.empty((3, len(samples)))
+    for start in range(0, len(samples), step):
+        some = slice(start, start + step)
+        found = estimator.solve(samples.p[some], run)
+        estimate[some] = found.pi
+        uncertified[some] += ~found.certified
+        evidence = Inversion(
+            estimator,
+            samples.sampling,
+            trials[some],
+            estimate[some],
+            samples.model.fitted(samples.p[some], found.stratum_pi, found.parameters),
+            resampled[some],
+            standard_error[some],
+            request.alpha,
+            run,
+            uncertified[some],
+        )
+        low[some], high[some] = request.limits(evidence)
+    bias = resampled.mean(1, dtype=float) - estimate
+    return Bootstrapped(estimate, bias, standard_error, low, high, resampled, uncertified)

@@ -1,59 +1,138 @@
-"""A Monte Carlo test of independence, with π as the statistic."""
+"""A Monte Carlo test of a model, with π as the statistic."""
 
 import dataclasses
-from typing import Any
+import functools
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from jaxrank1.inference.calibration import as_extreme
-from jaxrank1.inference.designs import Fixed
-from jaxrank1.inference.resampler import Resampler
-from jaxrank1.inference.results import IndependenceTestResult
-from jaxrank1.inference.samples import count_of_draws, read_samples
-from jaxrank1.inference.seeds import Stream, stream_keys
-from jaxrank1.solver.chunks import progress_bar
-from jaxrank1.solver.estimator import Estimator
-from jaxrank1.solver.methods import Method
+from jaxrank1.display import inference as reports
+from jaxrank1.display.blocks import Block
+from jaxrank1.display.result import Result
+from jaxrank1.display.tidy import Tidy, with_pi_star
+from jaxrank1.inference.moments import (
+    as_extreme,
+)
+from jaxrank1.inference.samples import Samples, read_samples
+from jaxrank1.models.independence import Independence
+from jaxrank1.models.options import ModelChoice, ModelOptions
+from jaxrank1.options import (
+    Axes,
+    Fixed,
+    Floats,
+    Free,
+    Groups,
+    Integers,
+    Method,
+    PerTable,
+    Scores,
+    Seed,
+)
+from jaxrank1.runtime.run import Run
+from jaxrank1.sampling.designs import Sampling, Shuffled
+from jaxrank1.sampling.resample import resample
+from jaxrank1.sampling.seeds import Stream
+from jaxrank1.solver.estimator import Estimator, Settings
+from jaxrank1.tables.intake import Tables, Totals
+from jaxrank1.tables.labels import Labels
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class IndependenceTestResult(Result):
+    """A Monte Carlo test that the model holds in the whole population: that π = 1.
+
+    Attributes:
+        statistic: The observed π. Small values speak against the model.
+        pvalue: The share of draws, the observed table among them, whose π is as small.
+        null_distribution: The π of each draw, along the last axis.
+        n, seed, n_uncertified: As in `BootstrapResult`.
+
+    Example:
+        >>> float(jaxrank1.independence_test([[40, 10], [10, 40]], seed=1).statistic)
+        0.625
+    """
+
+    statistic: Floats
+    pvalue: Floats
+    null_distribution: np.ndarray
+    n: Integers
+    seed: int | np.ndarray
+    n_uncertified: Integers
+    _keys: Labels
+
+    def _tidy(self) -> Tidy:
+        columns = {name: getattr(self, name) for name in ("pvalue", "n", "seed", "n_uncertified")}
+        return Tidy(self._keys, with_pi_star("pi", self.statistic) | columns)
+
+    def _report(self) -> list[Block]:
+        title = f"Test of pi = 1, from {reports.draws(self.null_distribution, self.seed)}."
+        shown = {"pi": "pi", "pi_star": "pi*", "pvalue": "p-value"}
+        return reports.table_report(self._tidy(), title, shown)
 
 
 def independence_test(
-    counts: Any,
+    counts: Tables,
     *,
     n_resamples: int = 9999,
-    seed: Any = None,
-    n: Any = None,
+    seed: "Seed | None" = None,
+    n: "PerTable | None" = None,
     fixed: Fixed = "total",
-    free: Any = None,
-    groups: Any = None,
-    given: Any = (),
+    model: ModelChoice = "independence",
+    scores: "Scores | None" = None,
+    free: "Free | None" = None,
+    groups: Groups | None = None,
+    given: Axes = (),
     method: Method = "auto",
+    time_limit: float | None = None,
     dtype: DTypeLike | None = None,
-    totals: str | None = None,
+    totals: Totals | None = None,
     progress: bool | None = None,
 ) -> IndependenceTestResult:
     """How often tables drawn under the model have a π as small as the observed one.
 
-    The draws keep the observed margins, so the test is exact at any sample size and under any
-    design. With free cells they come from the fitted model instead, and the level is approximate.
-    The observed table counts as a draw, so `pvalue` is never 0. The options are `bootstrap`'s.
+    Under independence the draws keep the observed margins, so the test is exact at any sample size
+    and under any design. With free cells or another model they come from the fitted model, and the
+    level is approximate. The options are those of `bootstrap`.
+
+    Returns:
+        An `IndependenceTestResult`, with `statistic` and `pvalue`.
+
+    Raises:
+        ValueError: As in `bootstrap`.
+
+    Example:
+        >>> float(jaxrank1.independence_test([[40, 10], [10, 40]], n_resamples=999, seed=1).pvalue)
+        0.001
     """
-    samples = read_samples(counts, n, seed, free, groups, given, totals)
-    n_resamples = count_of_draws("n_resamples", n_resamples, len(samples))
-    estimator = Estimator.choose(samples.model, method, dtype, len(samples) * n_resamples)
-    resampler = Resampler(estimator, fixed, shuffled=samples.model.free is None)
-    null = resampler.populations(samples.p, samples.n, stream_keys(samples.seeds, Stream.NULL))
-    if not resampler.shuffled:
-        null = dataclasses.replace(null, p=samples.model.closest(samples.p))
-    found = estimator.estimate(samples.p)
-    with progress_bar(len(samples) * n_resamples, progress) as advance:
-        draws, certified = resampler.pi(null, n_resamples, advance)
-    return IndependenceTestResult(
-        statistic=samples.shaped(found.pi),
-        pvalue=samples.shaped(as_extreme(draws, found.pi, side=1)),
-        null_distribution=samples.shaped(draws),
-        n=samples.shaped(samples.n.astype(np.int64)),
-        seed=samples.seed,
-        n_uncertified=samples.shaped(n_resamples - certified.sum(1) + ~found.certified),
-        labels=samples.labels,
+    settings = Settings(method, dtype, time_limit, progress)
+    data = read_samples(
+        counts, ModelOptions(model, scores, free, groups, given), n, seed, fixed, totals
     )
+    count = data.draws("n_resamples", n_resamples)
+    found = data.analyse(settings, lambda x: len(x) * count, functools.partial(test_samples, count))
+    statistic, pvalue, draws, uncertified = map(data.batch.gather, found)
+    return IndependenceTestResult(
+        statistic, pvalue, draws, data.n, data.seed, uncertified, data.batch.index
+    )
+
+
+class Tested(NamedTuple):
+    """The results for T samples."""
+
+    statistic: np.ndarray
+    pvalue: np.ndarray
+    draws: np.ndarray
+    uncertified: np.ndarray
+
+
+def test_samples(count: int, samples: Samples, estimator: Estimator, run: Run) -> Tested:
+    model, null = samples.model, samples.populations(Stream.NULL)
+    sampling: Sampling = samples.sampling
+    if isinstance(model, Independence) and model.free is None:
+        sampling = Shuffled(model)
+    else:
+        null = dataclasses.replace(null, p=model.closest(samples.p))
+    [(draws, certified)] = resample(sampling, null, [estimator], count, estimator.place, run)
+    pi, proven = estimator.pi(samples.p, run)
+    return Tested(pi, as_extreme(draws, pi, side=1), draws, count - certified.sum(1) + ~proven)

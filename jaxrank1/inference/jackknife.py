@@ -1,75 +1,143 @@
 """The jackknife of π."""
 
+import dataclasses
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from jaxrank1.inference.results import JackknifeResult
-from jaxrank1.inference.samples import read_samples
-from jaxrank1.solver.chunks import progress_bar
-from jaxrank1.solver.estimator import Estimator
-from jaxrank1.solver.methods import Method
-from jaxrank1.solver.models import quotient
+from jaxrank1.display import inference as reports
+from jaxrank1.display.blocks import Block
+from jaxrank1.display.result import Result
+from jaxrank1.display.tidy import Tidy, with_pi_star
+from jaxrank1.inference.samples import Samples, read_samples
+from jaxrank1.models.model import quotient
+from jaxrank1.models.options import ModelChoice, ModelOptions
+from jaxrank1.options import (
+    Axes,
+    EachTable,
+    Floats,
+    Free,
+    Groups,
+    Integers,
+    Method,
+    PerTable,
+    Scores,
+    Seed,
+)
+from jaxrank1.runtime.run import Run
+from jaxrank1.solver.estimator import Estimator, Settings
+from jaxrank1.tables.intake import Tables, Totals
+from jaxrank1.tables.labels import Labels
 
-_CHUNK_CELLS = 2**21
+_CELLS_AT_A_TIME = 2**21
 # One observation moves π by about 1/n, which must stand well clear of π's rounding error.
 _LARGEST_N = {np.dtype(np.float64): 10**12, np.dtype(np.float32): 10**4}
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class JackknifeResult(Result):
+    """The jackknife of π. For π*, the bias changes sign and the standard error is the same.
+
+    Attributes:
+        estimate, bias, standard_error: The table's own π, and the leave-one-out figures.
+        jackknife_values: π with one observation taken from each cell. NaN for an empty cell.
+        n, n_uncertified: As in `BootstrapResult`.
+
+    Example:
+        >>> jaxrank1.jackknife([[40, 10], [10, 40]]).jackknife_values.shape
+        (2, 2)
+    """
+
+    estimate: Floats
+    bias: Floats
+    standard_error: Floats
+    jackknife_values: EachTable
+    n: Integers
+    n_uncertified: Integers
+    _keys: Labels
+
+    def _tidy(self) -> Tidy:
+        columns = with_pi_star("pi", self.estimate) | {
+            "pi_bias": self.bias,
+            "pi_star_bias": -self.bias,
+        }
+        names = ("standard_error", "n", "n_uncertified")
+        return Tidy(self._keys, columns | {name: getattr(self, name) for name in names})
+
+    def _report(self) -> list[Block]:
+        shown = {
+            "pi": "pi",
+            "pi_star": "pi*",
+            "pi_bias": "bias of pi",
+            "standard_error": "standard error",
+        }
+        return reports.table_report(self._tidy(), "Jackknife.", shown)
+
+
 def jackknife(
-    counts: Any,
+    counts: Tables,
     *,
-    seed: Any = None,
-    n: Any = None,
-    free: Any = None,
-    groups: Any = None,
-    given: Any = (),
+    seed: "Seed | None" = None,
+    n: "PerTable | None" = None,
+    model: ModelChoice = "independence",
+    scores: "Scores | None" = None,
+    free: "Free | None" = None,
+    groups: Groups | None = None,
+    given: Axes = (),
     method: Method = "auto",
+    time_limit: float | None = None,
     dtype: DTypeLike | None = None,
-    totals: str | None = None,
+    totals: Totals | None = None,
     progress: bool | None = None,
 ) -> JackknifeResult:
     """The leave-one-out bias and standard error of π, from one solve for each non-empty cell.
 
     The options are those of `bootstrap`. Nothing is drawn, so `seed` has no effect.
+
+    Returns:
+        A `JackknifeResult`, with `estimate`, `bias` and `standard_error`.
+
+    Raises:
+        ValueError: As in `bootstrap`, and for a table of one observation.
+
+    Example:
+        >>> round(float(jaxrank1.jackknife([[40, 10], [15, 35]]).standard_error), 2)
+        0.05
     """
-    samples = read_samples(counts, n, None, free, groups, given, totals)
-    shape, sizes = samples.model.shape, samples.n
-    weights = samples.p.reshape(len(samples), math.prod(shape))
-    table, cell = np.nonzero(weights)
-    estimator = Estimator.choose(samples.model, method, dtype, len(table))
-    largest = _LARGEST_N[estimator.place.dtype]
+    settings = Settings(method, dtype, time_limit, progress)
+    data = read_samples(counts, ModelOptions(model, scores, free, groups, given), n, totals=totals)
+    *found, values = data.analyse(settings, lambda x: int(np.count_nonzero(x.p)), _leave_one_out)
+    estimate, bias, error, uncertified = map(data.batch.gather, found)
+    return JackknifeResult(
+        estimate, bias, error, data.batch.cells(values), data.n, uncertified, data.batch.index
+    )
+
+
+def _leave_one_out(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:
+    shape, sizes, largest = samples.model.shape, samples.n, _LARGEST_N[estimator.place.dtype]
     if ((sizes < 2) | (sizes > largest)).any():
         raise ValueError(
             f"The jackknife needs from 2 to {largest:,} observations in {estimator.place.dtype}."
         )
-    whole = estimator.estimate(samples.p)
-    uncertified = (~whole.certified).astype(int)
+    pi, proven = estimator.pi(samples.p, run)
+    uncertified = (~proven).astype(int)
+    weights = samples.p.reshape(len(samples), math.prod(shape))
+    table, cell = np.nonzero(weights)
     # A fractional count below 1 gives up what it has, and its change is scaled to a whole one.
     taken = np.minimum(weights, 1 / sizes[:, None])
     values = np.full(weights.shape, np.nan)
-    step = max(_CHUNK_CELLS // weights.shape[1], 1)
-    with progress_bar(len(table), progress) as advance:
-        for start in range(0, len(table), step):
-            at = table[start : start + step], cell[start : start + step]
-            tables = weights[at[0]]
-            tables[np.arange(len(tables)), at[1]] -= taken[at]
-            found = estimator.estimate(tables.reshape(-1, *shape), advance)
-            values[at] = found.pi
-            np.add.at(uncertified, at[0], ~found.certified)
+    step = max(_CELLS_AT_A_TIME // weights.shape[1], 1)
+    for start in range(0, len(table), step):
+        at = table[start : start + step], cell[start : start + step]
+        tables = weights[at[0]]
+        tables[np.arange(len(tables)), at[1]] -= taken[at]
+        values[at], proven = estimator.pi(tables.reshape(-1, *shape), run)
+        np.add.at(uncertified, at[0], ~proven)
 
-    change = quotient(np.nan_to_num(values - whole.pi[:, None]), taken * sizes[:, None])
+    change = quotient(np.nan_to_num(values - pi[:, None]), taken * sizes[:, None])
     mean_change = (weights * change).sum(1)
     variance = (sizes - 1) * (weights * (change - mean_change[:, None]) ** 2).sum(1)
-    left_out = samples.shaped(values.reshape(samples.p.shape))
-    return JackknifeResult(
-        estimate=samples.shaped(whole.pi),
-        bias=samples.shaped((sizes - 1) * mean_change),
-        standard_error=samples.shaped(np.sqrt(variance)),
-        jackknife_values=samples.labels.frame(left_out) if samples.labels else left_out,
-        n=samples.shaped(sizes.astype(np.int64)),
-        n_uncertified=samples.shaped(uncertified),
-        labels=samples.labels,
-    )
+    left_out = values.reshape(samples.p.shape)
+    return pi, (sizes - 1) * mean_change, np.sqrt(variance), uncertified, left_out

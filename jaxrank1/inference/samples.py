@@ -1,16 +1,23 @@
-"""The tables that a call draws from, with their sample sizes and seeds, checked."""
+"""The door of the inference calls: tables with their sample sizes and seeds, checked."""
 
 import dataclasses
 import math
-import operator
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from jaxrank1.inference.seeds import settle_seed
-from jaxrank1.solver import checks
-from jaxrank1.solver.models import Model, describe
-from jaxrank1.tables.labels import Labels, split_labels
+from jaxrank1.models.model import Model, mass
+from jaxrank1.models.options import ModelOptions
+from jaxrank1.options import Fixed, PerTable, Seed, whole_number
+from jaxrank1.runtime.run import Run
+from jaxrank1.sampling.designs import MAX_N, Multinomial, Populations
+from jaxrank1.sampling.resample import resample
+from jaxrank1.sampling.seeds import Stream, settle_seed, stream_keys
+from jaxrank1.solver.batch import Batch, Uniform, read_batch
+from jaxrank1.solver.estimator import Estimator, Settings
+from jaxrank1.tables.intake import Tables, Totals, sample_sizes
+from jaxrank1.tables.labels import Labels
+from jaxrank1.tables.matching import per_table
 
 MAX_DRAWS = 2**32
 """The most replicates of one table, and the most values that one call returns."""
@@ -20,7 +27,7 @@ MAX_CELLS = 100_000
 
 @dataclasses.dataclass(frozen=True)
 class Samples:
-    """T tables, flattened out of the caller's batch."""
+    """T tables that share a model and a sampling design."""
 
     p: np.ndarray
     """(T, *shape), each summing to 1."""
@@ -28,84 +35,130 @@ class Samples:
     """(T,), whole numbers in float64."""
     seeds: np.ndarray
     """(T,)."""
-    seed: Any
-    """The seed as the caller can pass it again."""
-    batch_shape: tuple[int, ...]
     model: Model
-    labels: Labels | None
+    sampling: Multinomial
 
     def __len__(self) -> int:
         return len(self.p)
 
-    def shaped(self, values: np.ndarray) -> Any:
-        """Values (T, ...) with the caller's leading axes. One number is a NumPy scalar."""
-        return values.reshape(self.batch_shape + values.shape[1:])[()]
+    def populations(self, stream: Stream) -> Populations:
+        """The tables as populations to draw samples of their own sizes from."""
+        keys = stream_keys(self.seeds, stream, self.p, self.n)
+        return Populations(self.p, self.sampling.totals(self.p, self.n), keys)
+
+    def draw_pi(
+        self, populations: Populations, estimator: Estimator, count: int, run: Run, first: int = 0
+    ) -> tuple[np.ndarray, ...]:
+        """π and `certified`, (T, count), in samples of this design."""
+        place = estimator.place
+        return resample(self.sampling, populations, [estimator], count, place, run, first)[0]
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """All the samples of one call."""
+
+    batch: Batch
+    samples: list[Samples]
+    """One for each of the batch's problems."""
+    seed: int | np.ndarray
+    """As the caller can pass it again."""
+
+    @property
+    def n(self) -> np.ndarray:
+        return self.batch.gather([samples.n.astype(np.int64) for samples in self.samples])
+
+    def draws(self, name: str, value: object, least: int = 1) -> int:
+        """Check an option that says how many tables to draw for each."""
+        count, tables = whole_number(name, value, least, MAX_DRAWS), math.prod(self.batch.shape)
+        if count * tables > MAX_DRAWS:
+            raise ValueError(
+                f"{name} = {count:,} for each of {tables:,} tables is past the limit of "
+                f"{MAX_DRAWS:,} results in one call. A study keeps its results on disk."
+            )
+        return count
+
+    def analyse(
+        self,
+        settings: Settings,
+        solves: Callable[[Samples], int],
+        analysis: Callable[[Samples, Estimator, Run], Sequence[np.ndarray]],
+    ) -> list[tuple[np.ndarray, ...]]:
+        """For each output of `analysis`, its values in each problem.
+
+        `solves` says about how many tables the analysis of some samples solves.
+        """
+        counts = list(map(solves, self.samples))
+        pairs = zip(self.samples, counts, strict=True)
+        estimators = [settings.estimator(samples.model, count) for samples, count in pairs]
+        found = settings.in_turn(
+            estimators, counts, lambda k, run: analysis(self.samples[k], estimators[k], run)
+        )
+        return list(zip(*found, strict=True))
 
 
 def read_samples(
-    tables: Any, n: Any, seed: Any, free: Any, groups: Any, given: Any, totals: str | None
-) -> Samples:
-    """Check the input of an inference call. Without `n`, the tables must hold whole counts."""
-    tables, labels = split_labels(tables, totals=totals)
-    array = checks.as_array(tables)
-    model = describe(array.shape, free, groups, given, labels)
-    if (size := math.prod(model.shape)) > MAX_CELLS:
-        raise ValueError(
-            f"A table of {size:,} cells is past the limit of {MAX_CELLS:,} for inference."
-        )
-    stack = checks.Stack(array, model.shape, labels=labels)
-    cells = stack.checked(0, len(stack)).reshape(len(stack), size)
-    p = (cells / cells.sum(1, keepdims=True)).reshape(*stack.batch_shape, *model.shape)
-    sizes = _counted_sizes(stack) if n is None else _stated_sizes(n)
-    seed = settle_seed(seed)
+    tables: Tables,
+    options: ModelOptions,
+    n: "PerTable | None" = None,
+    seed: "Seed | None" = None,
+    fixed: Fixed = "total",
+    totals: Totals | None = None,
+) -> Data:
+    """Without `n`, the tables must hold whole counts. Arrays of `n` and `seed` broadcast."""
+    batch = read_batch(tables, options, totals)
+    if not batch.problems:
+        raise ValueError("The list of tables is empty.")
+    for model, stack, _ in batch.problems:
+        if (cells := math.prod(model.shape)) > MAX_CELLS:
+            raise ValueError(
+                f"A table of {cells:,} cells is past the limit of {MAX_CELLS:,} for inference."
+            )
+        stack.check_all()
+    if n is None:
+        counted = [sample_sizes(table, len(model.shape)) for table, model in batch.inputs]
+        sizes = np.reshape(counted, batch.shape)
+    else:
+        sizes = _stated_sizes(per_table("n", n, batch.keys))
+    if (sizes > (most := max(MAX_N.values()))).any():
+        raise ValueError(f"A sample size of {sizes.max():,.0f} is past the limit of {most:,}.")
+    settled = settle_seed(per_table("seed", seed, batch.keys))
+    batch = _broadcast(batch, sizes.shape, np.shape(settled))
+    sizes, seeds = (np.broadcast_to(x, batch.shape).ravel() for x in (sizes, settled))
+    samples = []
+    for model, stack, numbers in batch.problems:
+        p, sampling = stack.checked(slice(None)), Multinomial(model.shape, fixed)
+        samples.append(Samples(p / mass(p), sizes[numbers], seeds[numbers], model, sampling))
+    return Data(batch, samples, settled)
+
+
+def _broadcast(batch: Batch, sizes: tuple[int, ...], seeds: tuple[int, ...]) -> Batch:
+    """The batch with a table for each sample size and seed."""
     try:
-        batch_shape = np.broadcast_shapes(stack.batch_shape, sizes.shape, np.shape(seed))
+        shape = np.broadcast_shapes(batch.shape, sizes, seeds)
+        if shape == batch.shape:
+            return batch
+        [(table, model)] = batch.inputs
     except ValueError:
         raise ValueError(
             f"n and seed must each be one number or one for each table, but the batch has shape "
-            f"{stack.batch_shape}, n has {sizes.shape} and seed has {np.shape(seed)}."
+            f"{batch.shape}, n has {sizes} and seed has {seeds}."
         ) from None
-    return Samples(
-        np.broadcast_to(p, batch_shape + model.shape).reshape(-1, *model.shape),
-        np.broadcast_to(sizes, batch_shape).ravel(),
-        np.broadcast_to(seed, batch_shape).ravel(),
-        seed,
-        batch_shape,
-        model,
-        labels if batch_shape == stack.batch_shape else None,
-    )
+    values, labels = np.broadcast_to(table.values, shape + model.shape), table.labels
+    if labels:
+        new = Labels.numbered(values.shape)
+        kept = {
+            -k
+            for k in range(1, table.values.ndim + 1)
+            if len(labels.levels[-k]) == values.shape[-k]
+        }
+        axes = [(labels if k in kept else new, k) for k in range(-values.ndim, 0)]
+        labels = Labels(tuple(x.levels[k] for x, k in axes), tuple(x.names[k] for x, k in axes))
+    return Uniform(dataclasses.replace(table, values=values, labels=labels), model)
 
 
-def _counted_sizes(stack: checks.Stack) -> np.ndarray:
-    cells = np.asarray(stack.array, float).reshape(len(stack), math.prod(stack.shape))
-    whole = np.round(cells)
-    # Counts that were scaled and scaled back may be off in their last digits.
-    fractional = (np.abs(cells - whole) > 1e-12 * cells).any(1)
-    if fractional.any():
-        name = checks.table_name(stack.batch_shape, int(fractional.argmax()))
-        raise ValueError(
-            f"{name} holds proportions or fractional counts, which don't tell the sample size. "
-            "Pass whole counts, or give the number of observations with `n=NUMBER`."
-        )
-    return whole.sum(1).reshape(stack.batch_shape)
-
-
-def _stated_sizes(n: Any) -> np.ndarray:
+def _stated_sizes(n: object) -> np.ndarray:
     sizes = np.asarray(float(n) if type(n) is int else n)
     if sizes.dtype.kind not in "iuf" or not ((sizes >= 1) & (sizes == np.round(sizes))).all():
         raise ValueError(f"n must be a whole number of observations, 1 or more, but got {n!r}.")
     return sizes.astype(float)
-
-
-def count_of_draws(name: str, value: Any, tables: int, least: int = 1) -> int:
-    """Check an option such as `n_resamples`. A whole float such as 1e6 will do."""
-    whole = isinstance(value, float | np.floating) and float(value).is_integer()
-    if not (whole or isinstance(value, int | np.integer)) or value < least:
-        raise ValueError(f"{name} must be a whole number, {least} or more, but got {value!r}.")
-    count = int(value) if whole else operator.index(value)
-    if count * max(tables, 1) > MAX_DRAWS:
-        raise ValueError(
-            f"{name} = {count:,} for each of {tables:,} tables is past the limit of "
-            f"{MAX_DRAWS:,} results in one call. A study keeps its results on disk."
-        )
-    return count

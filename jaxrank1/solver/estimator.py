@@ -1,18 +1,28 @@
 """π under any model: each stratum solved by itself, then pooled."""
 
 import dataclasses
-from typing import NamedTuple
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar, get_args
 
+import jax
 import numpy as np
 from numpy.typing import DTypeLike
 
-from jaxrank1.core.two_way.algorithm import Algorithm
 from jaxrank1.messages import one_of
-from jaxrank1.solver import checks, tensors
-from jaxrank1.solver.chunks import Advance
-from jaxrank1.solver.devices import Place, choose_place
-from jaxrank1.solver.methods import Method, Route, choose_route
-from jaxrank1.solver.models import Model, fitted_part, quotient
+from jaxrank1.models.model import Model, quotient
+from jaxrank1.options import Method
+from jaxrank1.runtime.chunks import chunk_step, in_chunks, padded, unpadded
+from jaxrank1.runtime.place import Place
+from jaxrank1.runtime.programs import Program
+from jaxrank1.runtime.run import Run
+from jaxrank1.solver.choice import choose_route
+from jaxrank1.solver.driver import Route, Solved, certified, drive
+from jaxrank1.solver.kernel import Kernel
+from jaxrank1.solver.stack import Stack
+
+Outcome = TypeVar("Outcome")
 
 
 class Estimate(NamedTuple):
@@ -21,108 +31,158 @@ class Estimate(NamedTuple):
     pi: np.ndarray
     upper_bound: np.ndarray
     certified: np.ndarray
+    converged: np.ndarray
     stratum_pi: np.ndarray
-    """(N, strata). NaN for an empty stratum."""
-    factors: tuple[np.ndarray, ...]
-    """(N, strata, size) for each group."""
+    """(N · strata,). NaN for an empty stratum."""
+    parameters: tuple[np.ndarray, ...]
+    """Each (N · strata, size)."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Estimator:
-    """A model, with the way and the place to solve it."""
+    """A model, with the way and the place to solve it. It is also a statistic of drawn tables."""
 
     model: Model
-    route: Route | None
-    """For parts that are two-way tables. Tensors have one way only."""
+    route: Route
     place: Place
 
-    @classmethod
-    def choose(
-        cls, model: Model, method: Method, dtype: DTypeLike | None, count: int
-    ) -> "Estimator":
-        """The estimator for about `count` tables. Raises ValueError past a limit."""
-        shape = _solved_shape(model)
-        place = choose_place(dtype, needs_float64=model.free is not None or len(shape) > 2)
-        if len(shape) == 2:
-            return cls(
-                model,
-                choose_route(method, shape, count * model.strata, model.free, place.dtype),
-                place,
-            )
-        one_of("With three or more groups, method", method, ("auto", "exact"))
-        tensors.check_size(shape)
-        return cls(model, None, place)
+    @property
+    def operations(self) -> float:
+        """For one table."""
+        return self.model.strata * self.route[0].operations
+
+    @property
+    def on_device(self) -> bool:
+        """Whether drawn tables are solved where they lie, each without regard to the others."""
+        return isinstance(self.route[0], Kernel)
 
     def for_truth(self) -> "Estimator":
         """A method that proves nothing may be the subject of a study, but can't give its truth."""
-        if self.route and self.route.method in ("levin", "local"):
-            return self.choose(self.model, "auto", self.place.dtype, 1)
-        return self
+        if self.route[0].proves:
+            return self
+        return Settings(dtype=self.place.dtype).estimator(self.model, 1)
 
-    @property
-    def part_shape(self) -> tuple[int, ...]:
-        """The shape in which parts are solved."""
-        return _solved_shape(self.model)
+    def solve(self, tables: np.ndarray, run: Run) -> Estimate:
+        """Solve tables (N, *shape). An invalid one gives NaN."""
+        job = Job(self, Stack(tables, self.model.shape))
+        job.work(run)
+        return job.estimate()
 
-    @property
-    def algorithm(self) -> Algorithm | None:
-        """What solves a part without leaving the device, if anything does."""
-        return self.route.algorithm if self.route else None
+    def pi(self, tables: np.ndarray, run: Run) -> tuple[np.ndarray, np.ndarray]:
+        """Only π and `certified`, which is quicker, for valid tables of a moderate scale."""
+        found, slots = self.blank(len(tables)), self.slots(len(tables))
 
-    def estimate(self, tables: np.ndarray, advance: Advance = lambda _: None) -> Estimate:
-        """Solve valid float64 tables (N, *shape). A table of NaN gives NaN."""
-        parts = self.model.split(tables).reshape(-1, *self.part_shape)
-        mass = parts.sum(tuple(range(1, parts.ndim))).reshape(len(tables), self.model.strata)
-        stack = checks.Stack(parts, self.part_shape, raises=False)
+        def work(chunk: slice, piece: Run) -> None:
+            some = tables[chunk].astype(self.place.dtype)
+            found[0][chunk], found[1][chunk] = self(padded(some, slots), len(some), piece)
 
-        def advance_parts(count: float) -> None:
-            advance(count / self.model.strata)
+        step = (
+            chunk_step(slots, self.operations, len(tables), self.place) if self.on_device else slots
+        )
+        in_chunks(work, len(tables), step, self.place, run, operations=self.operations)
+        return found
 
-        if self.route:
-            two_way = self.route.solve(stack, self.place, advance_parts)
-            pi, upper_bound, certified = two_way.pi, two_way.upper_bound, two_way.certified
-            found = iter((two_way.r, two_way.s))
-        else:
-            pi, factors, upper_bound, certified = tensors.solve_tensors(
-                stack, self.place, advance_parts
-            )
-            found = iter(factors)
-        kept = _solved_groups(self.model)
-        return Estimate(
-            pool(pi, mass),
-            pool(upper_bound, mass),
-            (certified.reshape(mass.shape) | (mass == 0)).all(1),
-            pi.reshape(mass.shape),
-            tuple(
-                (next(found) if group in kept else 1 + 0 * pi).reshape(*mass.shape, size)
-                for group, size in enumerate(self.model.part_shape)
-            ),
+    def slots(self, count: int) -> int:
+        first, strata = self.route[0], self.model.strata
+        count = max(count * strata, 2)
+        return max(
+            (first.slots(count) if isinstance(first, Kernel) else first.step(count)) // strata, 1
         )
 
+    def blank(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.empty(count, self.place.dtype), np.empty(count, bool)
 
-def pool(pi: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, slots: jax.Array | np.ndarray, count: int, run: Run
+    ) -> tuple[np.ndarray, np.ndarray]:
+        first, model = self.route[0], self.model
+        if not isinstance(first, Kernel):
+            found = self.solve(unpadded(slots, count), run)
+            return found.pi, found.certified
+        if model.is_two_way:
+            pi = first.pi(slots, count, run)
+        else:
+            strata, mass = _split(model, slots)
+            pi = _pool(first.pi(strata, count * model.strata, run), unpadded(mass, count))
+        return pi, np.full(count, first.proves)
+
+
+class Job:
+    """The solving of one stack. Its estimate is true however little of the work is done."""
+
+    def __init__(self, estimator: Estimator, stack: Stack) -> None:
+        self.estimator, model = estimator, estimator.model
+        self._tables, self._mass = len(stack), None
+        if not model.is_two_way:
+            strata, self._mass = _strata_and_masses(model, stack.checked(slice(None)))
+            stack = Stack(strata, model.stratum_shape)
+        self._strata = stack
+        self._solved = Solved.unsearched(len(stack), model.parameter_sizes, estimator.place.dtype)
+
+    def work(self, run: Run) -> None:
+        with run.piece(self._tables) as piece:
+            piece.planned = len(self._strata)
+            drive(self.estimator.route, self._strata, self._solved, self.estimator.place, piece)
+
+    def estimate(self) -> Estimate:
+        pi, upper_bound, converged, parameters = solved = self._solved
+        proven = certified(pi, upper_bound) & self.estimator.route[0].proves
+        if (mass := self._mass) is not None:
+            pi, upper_bound = _pool(pi, mass), _pool(upper_bound, mass)
+            proven, converged = (
+                (flags.reshape(mass.shape) | (mass == 0)).all(1) for flags in (proven, converged)
+            )
+        return Estimate(pi, upper_bound, proven, converged, solved.pi, parameters)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The options that say how to solve, checked."""
+
+    method: Method = "auto"
+    dtype: DTypeLike | None = None
+    time_limit: float | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        one_of("method", self.method, get_args(Method))
+        if (limit := self.time_limit) is None:
+            return
+        if isinstance(limit, bool) or not (isinstance(limit, numbers.Real) and float(limit) > 0):
+            raise ValueError(f"time_limit must be a positive number of seconds, not {limit!r}.")
+        one_of("With a time_limit, method", self.method, ("auto", "branch"))
+
+    def estimator(self, model: Model, count: int) -> Estimator:
+        """The estimator for about `count` tables. Raises ValueError past a limit."""
+        return Estimator(model, *choose_route(model, self.method, self.dtype, count))
+
+    def in_turn(
+        self,
+        estimators: Sequence[Estimator],
+        counts: Sequence[int],
+        work: Callable[[int, Run], Outcome],
+    ) -> list[Outcome]:
+        """The outcomes of `work` on each estimator's number, which solves so many tables."""
+        outcomes = {}
+        with Run.of_call(sum(counts), self.progress, self.time_limit) as run:
+            # The cheap ones go first, and leave their time to the others.
+            for k in sorted(range(len(counts)), key=lambda k: estimators[k].operations):
+                with run.piece(counts[k]) as piece:
+                    outcomes[k] = work(k, piece)
+        return [outcomes[k] for k in range(len(counts))]
+
+
+def _strata_and_masses(model: Model, tables: "jax.Array | np.ndarray") -> tuple:
+    strata = model.split(tables)  # type: ignore[type-var]
+    return strata, strata.reshape(-1, model.strata, math.prod(model.stratum_shape)).sum(2)
+
+
+_split = Program(_strata_and_masses, static=1)
+
+
+def _pool(pi: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """The mean of the strata's π, weighted by their `mass` (N, strata)."""
     if mass.shape[1] == 1:
         return pi
     weighted = np.where(mass == 0, 0, pi.reshape(mass.shape) * mass)
     return quotient(weighted.sum(1), mass.sum(1)).astype(pi.dtype)
-
-
-def fitted_tables(
-    model: Model, tables: np.ndarray, stratum_pi: np.ndarray, factors: tuple[np.ndarray, ...]
-) -> np.ndarray:
-    """The part of tables (N, *shape) that the model explains."""
-    parts = model.split(tables)
-    flat = [x.reshape(len(parts), size) for x, size in zip(factors, model.part_shape, strict=True)]
-    fitted = fitted_part(parts, stratum_pi.ravel(), flat, model.mask)
-    return model.join(np.where(parts == 0, 0, fitted))
-
-
-def _solved_groups(model: Model) -> list[int]:
-    """A group with one level is independent of anything, so it can go while two groups stay."""
-    by_size = np.argsort(np.negative(model.part_shape), kind="stable").tolist()
-    return sorted(by_size[: max(2, sum(size > 1 for size in model.part_shape))])
-
-
-def _solved_shape(model: Model) -> tuple[int, ...]:
-    return tuple(model.part_shape[group] for group in _solved_groups(model))

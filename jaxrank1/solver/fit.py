@@ -1,88 +1,224 @@
-"""The result of `solve`."""
+"""The result of solving, under any model."""
+
+from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxrank1.display.blocks import Block, Report
-from jaxrank1.display.plots import plot_fit
-from jaxrank1.display.report import fit_report
-from jaxrank1.solver.models import fitted_part
+from jaxrank1.display.blocks import Block
+from jaxrank1.display.fit import batch_report
+from jaxrank1.display.plots import plot_batch, plot_split
+from jaxrank1.display.result import Result
+from jaxrank1.display.tidy import Tidy, with_pi_star
+from jaxrank1.models.independence import Independence
+from jaxrank1.models.model import Model
+from jaxrank1.options import Cells, EachTable, Flags, Floats, Integers
+from jaxrank1.solver.batch import Batch
+from jaxrank1.solver.estimator import Estimate
+from jaxrank1.solver.split import Split, Wording
 from jaxrank1.tables.labels import Labels
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Fit(Report):
-    """A decomposition P ≥ π r s' of one table or many, in NumPy values.
+class Fit(Result):
+    """The split of one table, or of many, into a part in which the model holds and a residual.
 
-    For a stack, each field has the stack's leading axes. For tables of unequal shapes, `r`, `s`,
-    `model` and `residual` are lists. For a DataFrame, those four carry its labels.
+    For a batch, each field has the batch's leading axes. Those that follow a table's shape carry
+    its labels, and are lists or dicts if the tables differ in shape or labels.
+
+    Attributes:
+        pi: The largest share that was found. `pi_star` is 1 − `pi`.
+        upper_bound: The true π is not above this, up to rounding.
+        certified: Whether `pi` is proven to be the maximum.
+        converged: False where a search was cut short. The split is feasible all the same.
+        method: The method that ran.
+        model, residual: The two parts, in the input's units. Reading them raises ValueError if
+            an input above 16 MB, which is not copied, has changed since the call.
+        r, s: The row and column probabilities of the fitted part.
+        factors, stratum_pi: Each group's probabilities, and π, in each stratum.
+        degrees_of_freedom: The cells less the model's parameters.
+        free: The mask of the cells that are fitted exactly, or None.
+
+    Example:
+        >>> fit = jaxrank1.solve([[4, 1], [1, 4]])
+        >>> float(fit.pi), float(fit.residual.sum())
+        (0.625, 3.75)
     """
 
-    pi: Any
-    """The largest independent share that was found."""
-    r: Any
-    """The row probabilities of the independent part."""
-    s: Any
-    """The column probabilities of the independent part."""
-    upper_bound: Any
-    """The true π is not above this, up to rounding."""
-    certified: Any
-    """Whether `pi` is proven to be the maximum."""
-    converged: Any
-    """False where a search was cut short. The decomposition is feasible all the same."""
+    pi: Floats
+    upper_bound: Floats
+    certified: Flags
+    converged: Flags
     method: str
-    """The method that ran."""
-    table: Any
-    """The input. One larger than 16 MB is not copied, so leave it unchanged while you use this."""
-    free: Any = None
-    """The mask of the cells that are fitted exactly, if there are any."""
-    labels: Labels | None = None
-    """The labels of a DataFrame's rows and columns."""
+    _batch: Batch
+    _estimates: Sequence[Estimate]
 
-    def __post_init__(self) -> None:
-        if self.labels is not None:
-            object.__setattr__(self, "r", self.labels.series(np.asarray(self.r), -2))
-            object.__setattr__(self, "s", self.labels.series(np.asarray(self.s), -1))
+    @classmethod
+    def _of(cls, batch: Batch, found: Sequence[Estimate], method: str) -> Fit:
+        names = ("pi", "upper_bound", "certified", "converged")
+        fields = {name: batch.gather([getattr(x, name) for x in found]) for name in names}
+        return cls(**fields, method=method, _batch=batch, _estimates=found)
 
     @property
-    def pi_star(self) -> Any:
+    def pi_star(self) -> Floats:
         """The mixture index of fit, 1 − π."""
         return 1 - self.pi
 
     @functools.cached_property
-    def model(self) -> Any:
-        """The independent part, in the input's units."""
-        return self._each(fitted_part)
+    def model(self) -> EachTable:
+        """The part in which the model holds, in the input's units."""
+        return self._batch.cells(self._fitted)
 
     @functools.cached_property
-    def residual(self) -> Any:
-        """The input less its independent part."""
-        return self._each(_residual)
+    def residual(self) -> EachTable:
+        """The input less that part. It is exactly 0 in the cells that are tight."""
+        return self._batch.cells(list(map(np.subtract, self._counts(), self._fitted)))
 
-    def plot(self) -> "Figure":
-        """Draw the independent part and the residual, or each π of a stack. Needs matplotlib."""
-        return plot_fit(self, self.labels)
+    @functools.cached_property
+    def r(self) -> EachTable:
+        """The probabilities of the rows, or of the first group, in the fitted part."""
+        return self._batch.each(functools.partial(_labelled, -2), self._factors[0])
 
-    def report(self) -> list[Block]:
-        return fit_report(self, self.labels)
+    @functools.cached_property
+    def s(self) -> EachTable:
+        """Those of the columns, or of the second group."""
+        return self._batch.each(functools.partial(_labelled, -1), self._factors[1])
 
-    def _each(self, function: Callable[..., np.ndarray]) -> Any:
-        if isinstance(self.table, list):
-            factors = zip(self.r, self.s, strict=True)
-            return list(map(function, self.table, self.pi, factors, self.free or repeat(None)))
-        values = function(self.table, self.pi, (self.r, self.s), self.free)
-        return values if self.labels is None else self.labels.frame(values)
+    @functools.cached_property
+    def factors(self) -> tuple[EachTable, ...]:
+        """For each group, its probabilities in each stratum: the `given` axes, then the group's."""
+        return tuple(self._batch.each(_bare, values) for values in self._factors)
+
+    @functools.cached_property
+    def stratum_pi(self) -> EachTable:
+        """Each stratum's own π, along the `given` axes. NaN for an empty one."""
+        return self._batch.each(_bare, self._stratum_pi)
+
+    @property
+    def degrees_of_freedom(self) -> Integers:
+        """The cells of a table, less the model's parameters."""
+        return self._batch.gather(
+            [np.full(len(x.pi), y.degrees_of_freedom) for y, x in self._found]
+        )
+
+    @property
+    def free(
+        self,
+    ) -> np.ndarray | list[np.ndarray | None] | dict[Hashable, np.ndarray | None] | None:
+        """The mask of the cells that are fitted exactly, if there are any."""
+        if any(model.free for model, _ in self._found):
+            return self._batch.each(lambda model, _: model.mask)
+        return None
+
+    def cell_frame(self) -> pd.DataFrame:
+        """A line for each cell: its keys, `count`, `model` and `residual`, and any `r` and `s`."""
+        import pandas as pd
+
+        if isinstance(splits := self._splits(), Split):
+            return splits.frame()
+        keyed = splits.items() if isinstance(splits, dict) else enumerate(splits)
+        keys, frames = zip(*((key, split.frame()) for key, split in keyed), strict=True)
+        tables = pd.Index(keys, name="table", tupleize_cols=False).repeat(list(map(len, frames)))
+        return pd.concat(frames).set_axis(tables).reset_index()
+
+    def plot(self) -> Figure:
+        """Draw one table's two parts, or each π of a batch. Needs matplotlib."""
+        if np.isnan(self.pi).all():
+            raise ValueError("There is no valid table to plot.")
+        if self._batch.shape:
+            return plot_batch(self._tidy())
+        return plot_split(self._tidy(), self._split().cells(), self._wording.part)
+
+    def _tidy(self) -> Tidy:
+        bounds = {"lower_bound": self.pi, "upper_bound": self.upper_bound}
+        names = ("certified", "degrees_of_freedom", "method")
+        others = {name: getattr(self, name) for name in names}
+        return Tidy(self._batch.index, with_pi_star("pi", self.pi, bounds) | others)
+
+    def _report(self) -> list[Block]:
+        if self._batch.shape:
+            return batch_report(self._tidy(), self.method, self._wording.claim, self._wording.notes)
+        if np.isnan(self.pi):
+            return ["pi = NaN: the table is invalid."]
+        return self._split().report(self._tidy())
+
+    def _record(self) -> dict[str, object]:
+        names = (
+            "pi",
+            "pi_star",
+            "upper_bound",
+            "certified",
+            "converged",
+            "method",
+            "degrees_of_freedom",
+        )
+        return {name: getattr(self, name) for name in names} | self._split().record()
+
+    def _saved(self) -> pd.DataFrame:
+        return self._split().saved(self._tidy().with_columns({"upper_bound": self.upper_bound}))
+
+    @property
+    def _found(self) -> list[tuple[Model, Estimate]]:
+        return [(x.model, y) for x, y in zip(self._batch.problems, self._estimates, strict=True)]
+
+    @property
+    def _wording(self) -> Wording:
+        """The first table's. The others' models differ from its only in shape and free cells."""
+        wordings = (Wording(model, table.labels) for table, model in self._batch.inputs)
+        return next(wordings, Wording(Independence((1, 1)), None))
+
+    @property
+    def _stratum_pi(self) -> list[np.ndarray]:
+        return [_along(x.stratum_pi, model, model.given) for model, x in self._found]
+
+    @property
+    def _factors(self) -> list[list[np.ndarray]]:
+        """For each group, its values in each problem."""
+        found = [(model, model.factors(x.parameters)) for model, x in self._found]
+        return [
+            [_along(factors[k], model, model.given + model.groups[k]) for model, factors in found]
+            for k in range(len(self._wording.model.groups))
+        ]
+
+    @functools.cached_property
+    def _fitted(self) -> list[np.ndarray]:
+        pairs = zip(self._counts(), self._found, strict=True)
+        return [model.fitted(counts, x.stratum_pi, x.parameters) for counts, (model, x) in pairs]
+
+    def _counts(self) -> list[np.ndarray]:
+        return [problem.stack.unchanged() for problem in self._batch.problems]
+
+    def _splits(self) -> Split | list[Split] | dict[Hashable, Split]:
+        def split(model: Model, labels: Labels | None, *values: np.ndarray) -> Split:
+            count, fitted, stratum_pi, *factors = values
+            return Split(model, labels, count, fitted, stratum_pi, factors)
+
+        return self._batch.each(
+            split, self._counts(), self._fitted, self._stratum_pi, *self._factors
+        )
+
+    def _split(self) -> Split:
+        """For an input that is one array."""
+        split = self._splits()
+        assert isinstance(split, Split)
+        return split
 
 
-def _residual(table: np.ndarray, *solution: Any) -> np.ndarray:
-    """Tight cells are exactly 0: their rounding errors would make pandas print exponents."""
-    left = table - fitted_part(table, *solution)
-    return np.where(left <= 1e-14 * np.asarray(table, float), 0.0, left)
+def _along(values: np.ndarray, model: Model, axes: tuple[int, ...]) -> np.ndarray:
+    return values.reshape(-1, *(model.shape[axis] for axis in axes))
+
+
+def _bare(_: Model, __: Labels | None, values: np.ndarray) -> Cells:
+    return values
+
+
+def _labelled(axis: int, model: Model, labels: Labels | None, values: np.ndarray) -> Cells:
+    return labels.series(values, axis) if labels and model.is_two_way else values

@@ -13,11 +13,11 @@ from pathlib import Path
 from jaxrank1 import __version__
 from jaxrank1.atomic import TEMPORARY
 from jaxrank1.messages import listing
-from jaxrank1.solver.devices import choose_place
-from jaxrank1.study.design import Study
+from jaxrank1.runtime.place import choose_place
 from jaxrank1.study.manifest import MANIFEST, Manifest, Part
 from jaxrank1.study.parts import DamagedPart, open_part
 from jaxrank1.study.replicates import plan_scenario
+from jaxrank1.study.scenarios import Study
 
 LOCK = ".jaxrank1.lock"
 

@@ -1,15 +1,12 @@
-"""The processes that share a study. They speak only through `jax.distributed`'s coordinator."""
+"""How a process finds and joins the others of a cluster."""
 
 import contextlib
 import dataclasses
-import itertools
-import json
 import os
 import re
 import signal
 import socket
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,9 +16,10 @@ import jax
 # public collectives would open a port on every host, and wait where Ctrl-C can't reach them.
 from jax._src import clusters, distributed
 
-_POLL_SECONDS = 0.05
+from jaxrank1.messages import NUMBER, Blank, option
+from jaxrank1.study.team import Team
+
 _DETECTION_SECONDS = 300
-_runs = itertools.count()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Cluster:
     local_device_ids: Sequence[int] | None = None
     heartbeat_timeout_seconds: int | None = None
 
-    def join(self) -> "Team":
+    def join(self) -> Team:
         """Connect, unless this process already has. JAX disconnects when it exits."""
         if not jax.distributed.is_initialized():
             with _killable():
@@ -56,11 +54,14 @@ class Cluster:
         if None in found[:3]:
             raise ValueError(
                 "No Slurm, Open MPI or TPU pod settings were found. Give "
-                "`coordinator_address=HOST:PORT`, `num_processes=COUNT` and `process_id=NUMBER`."
+                f"{option('coordinator_address', Blank('HOST:PORT'))}, "
+                f"{option('num_processes', NUMBER)} and {option('process_id', NUMBER)}."
             )
         address, count, number, devices = found
         if not 0 <= number < count:
-            raise ValueError(f"`process_id={number}` must be 0 or more, and less than {count}.")
+            raise ValueError(
+                f"{option('process_id', number)} must be 0 or more, and less than {count}."
+            )
         return Cluster(address, count, number, devices, self.heartbeat_timeout_seconds)
 
     def _initialize(self) -> None:
@@ -98,60 +99,3 @@ def _check_can_listen(host: str, port: int) -> None:
         socket.create_server(address, family=family).close()
     except OSError as error:
         raise ValueError(f"The coordinator can't listen on {host}:{port}: {error}.") from None
-
-
-class Team:
-    """One process's view of a run. By default it is alone, and uses no network."""
-
-    def __init__(self, number: int = 0, count: int = 1, client: Any = None) -> None:
-        self.number, self.count, self._client = number, count, client
-        self._prefix = f"jaxrank1/{next(_runs)}" if client else ""
-
-    @property
-    def leads(self) -> bool:
-        return self.number == 0
-
-    def announce(self, topic: str, value: Any) -> Any:
-        """The first process's `value`, in every process, as JSON brings it."""
-        if not self._client:
-            return value
-        if self.leads:
-            self._post(topic, value)
-        return self._wait_for(topic, 1)[0]
-
-    def finish(self) -> None:
-        """Wait for the others, however long they take. JAX's own wait at exit has a limit."""
-        if self._client:
-            self._post("finished", True)
-            if self.leads:
-                self._wait_for("finished", self.count)
-            self.announce("over", True)
-
-    def check(self) -> None:
-        """Raise if another process has given up."""
-        if self._client and (failures := self._posts("failed")):
-            raise ValueError(failures[0])
-
-    @contextlib.contextmanager
-    def failing_together(self) -> Iterator[None]:
-        """Tell the others of an error or Ctrl-C, so that they stop after their present part."""
-        try:
-            yield
-        except BaseException as error:
-            if self._client and not self._posts("failed"):
-                cause = "it was interrupted" if isinstance(error, KeyboardInterrupt) else error
-                self._post("failed", f"Process {self.number} stopped: {cause}")
-            raise
-
-    def _post(self, topic: str, value: Any) -> None:
-        self._client.key_value_set(f"{self._prefix}/{topic}/{self.number}", json.dumps(value))
-
-    def _posts(self, topic: str) -> list[Any]:
-        pairs = self._client.key_value_dir_get(f"{self._prefix}/{topic}")
-        return [json.loads(value) for _, value in pairs]
-
-    def _wait_for(self, topic: str, count: int) -> list[Any]:
-        while len(posts := self._posts(topic)) < count:
-            self.check()
-            time.sleep(_POLL_SECONDS * (1 + self.count / 16))
-        return posts

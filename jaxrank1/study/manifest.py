@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxrank1.atomic import replacing
-from jaxrank1.study.design import Scenario, Study
+from jaxrank1.study.scenarios import Scenario, Study
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks some keys of a scenario, whose defaults say what it did."""
 MANIFEST = "_manifest.json"  # Readers of Parquet folders skip names that start with "_".
 MAX_PARTS = 1_000_000
 

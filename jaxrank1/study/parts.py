@@ -1,5 +1,6 @@
 """The Parquet files of a study. Each carries its study's id and a checksum of all its bytes."""
 
+import contextlib
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jaxrank1.atomic import replacing
-from jaxrank1.study.design import Study
 from jaxrank1.study.manifest import Manifest, Part
+from jaxrank1.study.scenarios import Study
 
 _KEY = b"jaxrank1"
 _MARK, _DIGITS = b" crc32=", 8
@@ -20,7 +21,17 @@ class DamagedPart(ValueError):
     """The file is not as it was written."""
 
 
-def write_part(
+def complete_part(
+    folder: Path, manifest: Manifest, part: Part, values: Mapping[str, np.ndarray]
+) -> None:
+    """Store the part. Rows that it has from a shorter study stay, whatever release drew them."""
+    with contextlib.suppress(FileNotFoundError):
+        old = open_part(folder, manifest, part).read(list(values), use_threads=False)
+        values = {x: np.concatenate([column(old, x), new[len(old) :]]) for x, new in values.items()}
+    _write_part(folder, manifest, part, values)
+
+
+def _write_part(
     folder: Path, manifest: Manifest, part: Part, values: Mapping[str, np.ndarray]
 ) -> None:
     """Store `values`, with nulls in the columns that only other scenarios have."""

@@ -4,22 +4,22 @@ import contextlib
 import dataclasses
 import difflib
 import os
-import re
 import tomllib
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from jaxrank1.inference.intervals import Request
+from jaxrank1.inference.intervals.request import Request
 from jaxrank1.inference.samples import MAX_DRAWS, read_samples
-from jaxrank1.messages import one_of, quote
-from jaxrank1.solver import checks
-from jaxrank1.solver.models import describe
-from jaxrank1.study.design import Scenario, Study
-from jaxrank1.tables.labels import Labels, split_labels
+from jaxrank1.messages import in_toml, one_of, quote, spelled
+from jaxrank1.models.options import ModelOptions
+from jaxrank1.options import Precision, whole_number
+from jaxrank1.solver.batch import read_batch
+from jaxrank1.study.scenarios import Scenario, Study
+from jaxrank1.tables.intake import Tables, Totals
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
 
@@ -30,6 +30,7 @@ _SHARED_KEYS = ("replicates", "part_size")
 _STUDY_KEYS = ("seed", "scenario", *_SHARED_KEYS)
 _OWN_KEYS = tuple(field.name for field in dataclasses.fields(Scenario))
 _FILE_KEYS = tuple(f.name for f in dataclasses.fields(TableFile) if f.name not in ("path", "by"))
+_MODEL_KEYS = ("model", "scores", "free", "groups", "given")
 _SCENARIO_KEYS = _OWN_KEYS + _FILE_KEYS
 _LIMITS = {"replicates": MAX_DRAWS, "part_size": MAX_PART_SIZE, "n_resamples": MAX_RESAMPLES}
 # Each of these keys means something only beside one of the others.
@@ -59,24 +60,21 @@ def read_study(source: Source) -> Study:
 def about(subject: str) -> Iterator[None]:
     """Put `subject` before errors and notes, and spell their options as the keys of a study."""
 
-    def retold(message: object) -> str:
-        return f"{subject}: " + re.sub(r"`(\w+)=([^`]*)`", r"\1 = \2", str(message))
-
     try:
-        with warnings.catch_warnings(record=True) as notes:
+        with spelled(in_toml), warnings.catch_warnings(record=True) as notes:
             warnings.simplefilter("always", UserWarning)
             yield
     except ValueError as error:
-        raise ValueError(retold(error)) from None
+        raise ValueError(f"{subject}: {error}") from None
     for note in notes:
-        warnings.warn(retold(note.message), note.category, stacklevel=3)
+        warnings.warn(f"{subject}: {note.message}", note.category, stacklevel=3)
 
 
 def _study(keys: Mapping[str, Any], folder: Path) -> Study:
     _refuse_unknown(keys, _STUDY_KEYS, _SCENARIO_KEYS, "under a [[scenario]] line")
     if "seed" not in keys:
         raise ValueError("A study needs a seed, such as seed = 1, so that it can be carried on.")
-    seed = _whole("seed", keys["seed"], 0, 2**63 - 1)
+    seed = whole_number("seed", keys["seed"], 0, 2**63 - 1)
     listed = keys.get("scenario")
     listed = [listed] if isinstance(listed, Mapping) else listed
     if not (listed and np.iterable(listed) and all(isinstance(x, Mapping) for x in listed)):
@@ -100,27 +98,25 @@ def _scenario(keys: dict[str, Any], folder: Path) -> Scenario:
     if not isinstance(keys["name"], str) or not keys["name"].strip():
         raise ValueError(f"name must be some text in quotes, but got {keys['name']!r}.")
     for key in _LIMITS.keys() & keys:
-        keys[key] = _whole(key, keys[key], 2 if key == "n_resamples" else 1, _LIMITS[key])
+        keys[key] = whole_number(key, keys[key], 2 if key == "n_resamples" else 1, _LIMITS[key])
     if "dtype" in keys:
-        one_of("dtype", keys["dtype"], ("float64", "float32"))
+        one_of("dtype", keys["dtype"], get_args(Precision))
     reading = {key: keys.pop(key) for key in _FILE_KEYS if key in keys}
     keys |= _table(keys, reading, folder)
-    keys |= _numbers_and_sizes(keys)
     scenario = Scenario(**keys)
     _check_inference(scenario, keys)
     return dataclasses.replace(scenario, confidence_level=float(scenario.confidence_level))
 
 
 def _table(keys: dict[str, Any], reading: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The table's numbers, and for a long file the axes that its named columns became."""
+    """The table's numbers, its model and its sample sizes, from a file or as they stand."""
     table = keys["table"]
     if not isinstance(table, str | os.PathLike):
-        values, labels = split_labels(table, totals=reading.get("totals"))
-        if unused := sorted(reading.keys() - ({"totals"} if labels else set())):
+        if unused := sorted(reading.keys() - {"totals"}):
             raise ValueError(f"{unused[0]} says how to read a file, but the table is not a file.")
-        return _array_and_model(checks.as_array(values), labels, keys)
+        return _settled(table, keys, reading.get("totals"))
     for key, value in reading.items():
-        if not (isinstance(value, str) or (key == "count" and value == 1)):
+        if not (isinstance(value, str) or key == "missing_codes" or (key, value) == ("count", 1)):
             raise ValueError(f"{key} must be text in quotes, but got {value!r}.")
     path = folder / Path(table).expanduser()
     if not path.is_file():
@@ -128,42 +124,29 @@ def _table(keys: dict[str, Any], reading: dict[str, Any], folder: Path) -> dict[
     with about(str(table)):
         file = TableFile(path, **reading)
         found, groups, given = read_model(file, keys.get("groups"), keys.get("given", ()))
-        values, labels = found.values, found.labels
-        checks.Stack(values, values.shape, labels=labels).check_all()
-    return _array_and_model(values, labels, {**keys, "groups": groups, "given": given})
+        return _settled(found, {**keys, "groups": groups, "given": given}, None)
 
 
-def _array_and_model(
-    values: np.ndarray, labels: Labels | None, keys: dict[str, Any]
-) -> dict[str, Any]:
-    """The model is settled here, while the labels can still place its axes and free cells."""
-    model = describe(
-        values.shape, keys.get("free"), keys.get("groups"), keys.get("given", ()), labels
-    )
-    if model.shape != values.shape:
+def _settled(table: Tables, keys: dict[str, Any], totals: Totals | None) -> dict[str, Any]:
+    """One spelling for each key, so that equal studies compare equal.
+
+    The model is settled here, while the labels can still place its axes and free cells.
+    """
+    options = ModelOptions(**{key: keys[key] for key in _MODEL_KEYS if key in keys})
+    n = keys.get("n")
+    batch = read_batch(table, options, totals)
+    if batch.shape:
         raise ValueError(
-            f"A scenario has one table, but this has shape {values.shape}. Name the model of a "
+            "A scenario has one table, but this is a batch of them. Name the model of a "
             "multi-way array with groups or given."
         )
-    plain = model.groups == ((0,), (1,)) and not model.given
-    return {
-        "table": values,
-        "free": None if model.mask is None else model.mask.tolist(),
-        "groups": None if plain else list(map(list, model.groups)),
-        "given": list(model.given),
-    }
-
-
-def _numbers_and_sizes(keys: dict[str, Any]) -> dict[str, Any]:
-    """One spelling for each, so that equal studies compare equal."""
-    table, n = keys["table"], keys.get("n")
-    options = keys.get("free"), keys.get("groups"), keys.get("given", ())
-    samples = read_samples(table, None if n is None else 1, 0, *options, None)
-    listed = samples.n if n is None else n if isinstance(n, list | tuple | np.ndarray) else [n]
-    sizes = [_whole("n", size, 1, 2**53) for size in listed]
+    [(found, model)] = batch.inputs
+    counted = read_samples(found, options, None if n is None else 1).samples[0].n
+    listed = counted if n is None else n if isinstance(n, list | tuple | np.ndarray) else [n]
+    sizes = [whole_number("n", size, 1, 2**53) for size in listed]
     if not sizes or len(set(sizes)) < len(sizes):
         raise ValueError(f"n must list one or more sample sizes, each once, but got {n!r}.")
-    return {"table": table.astype(float).tolist(), "n": sizes}
+    return {"table": found.values.astype(float).tolist(), "n": sizes, **model.stored()}
 
 
 def _check_inference(scenario: Scenario, keys: dict[str, Any]) -> None:
@@ -192,13 +175,3 @@ def _refuse_unknown(
         close = difflib.get_close_matches(str(key).lower(), known, 1)
         hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(known)}."
         raise ValueError(f"There is no key {quote(key)}. {hint}")
-
-
-def _whole(key: str, value: Any, least: int, most: int) -> int:
-    """A float such as 1e6 will do."""
-    number = isinstance(value, int | float | np.integer | np.floating) and type(value) is not bool
-    if not (number and least <= value <= most and value == int(value)):
-        raise ValueError(
-            f"{key} must be a whole number from {least} to {most:,}, but got {value!r}."
-        )
-    return int(value)

@@ -8,24 +8,30 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from jaxrank1.solver.chunks import Advance, progress_bar
-from jaxrank1.study.design import Study
+from jaxrank1.messages import option
+from jaxrank1.runtime.run import Run
 from jaxrank1.study.folder import claimed
-from jaxrank1.study.hosts import Cluster, Team
 from jaxrank1.study.manifest import Manifest, Part
-from jaxrank1.study.parts import write_part
+from jaxrank1.study.parts import complete_part
 from jaxrank1.study.reading import Source, read_study
 from jaxrank1.study.replicates import Replicates
+from jaxrank1.study.scenarios import Study
+from jaxrank1.study.team import Team
 
 
 @dataclasses.dataclass(frozen=True)
 class StudyRun:
-    """A finished study."""
+    """A finished study.
+
+    Attributes:
+        folder, rows: Where it is stored, and how many rows it has.
+        computed: How many of them this run computed, in all its processes.
+        process_id: This process's number.
+    """
 
     folder: Path
     rows: int
     computed: int
-    """How many of the rows this run computed, in all its processes."""
     process_id: int = 0
 
 
@@ -56,26 +62,44 @@ def run_study(
         local_device_ids: The GPUs that this process may use.
         heartbeat_timeout_seconds: How long a silent process is waited for. JAX's default is 100.
         progress: Whether to show a bar. By default, long runs on a terminal do.
+
+    Returns:
+        A `StudyRun`, once the study is finished.
+
+    Raises:
+        ValueError: For a fault in the study, before any work, or a folder that holds other files.
+
+    Example:
+        >>> scenario = {"name": "tied", "table": [[4, 1], [1, 4]], "n": [20, 200]}
+        >>> jaxrank1.run_study({"seed": 1, "replicates": 500, "scenario": scenario}, "results").rows
+        1000
     """
-    cluster = Cluster(
-        coordinator_address, num_processes, process_id, local_device_ids, heartbeat_timeout_seconds
+    cluster = (
+        coordinator_address,
+        num_processes,
+        process_id,
+        local_device_ids,
+        heartbeat_timeout_seconds,
     )
-    if not distributed and cluster != Cluster():
+    if not distributed and any(setting is not None for setting in cluster):
         raise ValueError(
-            "The settings of a cluster have no effect without --distributed, or in Python "
-            "distributed=True."
+            f"The settings of a cluster have no effect without {option('distributed', True)}."
         )
-    design, folder = read_study(study), Path(out).expanduser()
-    team = cluster.join() if distributed else Team()
+    wanted, folder, team = read_study(study), Path(out).expanduser(), Team()
+    if distributed:
+        # Only a cluster needs JAX's private modules, which any release of JAX may change.
+        from jaxrank1.study.hosts import Cluster
+
+        team = Cluster(*cluster).join()
     with team.failing_together(), contextlib.ExitStack() as claim:
-        missing = claim.enter_context(claimed(folder, design)) if team.leads else []
-        manifest, missing = _agree(team, folder, design, missing)
+        missing = claim.enter_context(claimed(folder, wanted)) if team.leads else []
+        manifest, missing = _agree(team, folder, wanted, missing)
         share = missing[team.number :: team.count]
         rows = sum(part.rows for part in share)
-        with progress_bar(rows, progress if team.leads else False) as advance:
-            _compute(folder, manifest, share, team, advance)
+        with Run.of_call(rows, progress if team.leads else False) as run:
+            _compute(folder, manifest, share, team, run)
         team.finish()
-    return StudyRun(folder, design.rows, sum(part.rows for part in missing), team.number)
+    return StudyRun(folder, wanted.rows, sum(part.rows for part in missing), team.number)
 
 
 def _agree(
@@ -94,9 +118,7 @@ def _agree(
     return manifest, list(itertools.compress(manifest.parts(), map(int, flags)))
 
 
-def _compute(
-    folder: Path, manifest: Manifest, parts: list[Part], team: Team, advance: Advance
-) -> None:
+def _compute(folder: Path, manifest: Manifest, parts: list[Part], team: Team, run: Run) -> None:
     """Write each part while the next is computed. An interruption lets that write finish."""
     # Sample sizes take turns, so that an unfinished study already says something of each.
     parts = sorted(parts, key=lambda part: (part.scenario, part.first))
@@ -106,9 +128,9 @@ def _compute(
             replicates = Replicates(manifest.study.scenarios[number], manifest.plans[number])
             for part in own:
                 team.check()
-                values = replicates.compute(part, advance)
+                values = replicates.compute(part, run)
                 if writing:
                     writing.result()
-                writing = writer.submit(write_part, folder, manifest, part, values)
+                writing = writer.submit(complete_part, folder, manifest, part, values)
         if writing:
             writing.result()

@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrank1.core import precision
-from jaxrank1.display.blocks import Block, Report
+from jaxrank1.display.blocks import Block
+from jaxrank1.display.result import Result
 from jaxrank1.display.study import QUANTILES, plot_study, study_report
-from jaxrank1.inference.results import monte_carlo_errors, quantile_band
+from jaxrank1.display.tidy import Tidy
+from jaxrank1.inference.moments import monte_carlo_errors, quantile_band
 from jaxrank1.study.folder import note
 from jaxrank1.study.manifest import Manifest, Part
 from jaxrank1.study.parts import DamagedPart, column, open_part
 from jaxrank1.study.quantiles import Quantiles
+from jaxrank1.tables.labels import Labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,11 +27,17 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class StudySummary(Report):
-    """What a study has found so far."""
+class StudySummary(Result):
+    """What a study has found so far.
+
+    Attributes:
+        table: The same as `to_frame()`: a line for each scenario and sample size. Each statistic's
+            Monte Carlo error ends in `_error`, and NaN is what is not known or not asked for.
+        records: Those lines as dicts.
+        finished: Whether every planned replicate is there.
+    """
 
     records: list[dict[str, Any]]
-    """One for each scenario and sample size. NaN stands for what is not known or not asked for."""
 
     @property
     def finished(self) -> bool:
@@ -36,21 +45,44 @@ class StudySummary(Report):
 
     @property
     def table(self) -> "pd.DataFrame":
-        """The records. Each statistic's Monte Carlo error is in a column that ends in `_error`."""
-        import pandas as pd
-
-        return pd.DataFrame(self.records)
+        return self.to_frame()
 
     def plot(self) -> "Figure":
         """Draw the statistics against n. Needs matplotlib."""
         return plot_study(self.records)
 
-    def report(self) -> list[Block]:
+    def to_frame(self) -> "pd.DataFrame":
+        return super().to_frame().drop(columns="table")
+
+    def _tidy(self) -> Tidy:
+        columns = {name: np.array([x[name] for x in self.records]) for name in self.records[0]}
+        return Tidy(Labels.numbered([len(self.records)]), columns)
+
+    def _report(self) -> list[Block]:
         return study_report(self.records)
+
+    def _saved(self) -> "pd.DataFrame":
+        return self.to_frame()
+
+    def _record(self) -> dict[str, object]:
+        return {"finished": self.finished, "results": self.records}
 
 
 def summarize_study(folder: str | os.PathLike[str]) -> StudySummary:
-    """Sum up the study in `folder`, which may be unfinished or still running."""
+    """Sum up the study in `folder`, which may be unfinished or still running.
+
+    Returns:
+        A `StudySummary`, with `table`, `finished` and `plot()`.
+
+    Raises:
+        ValueError: If the folder holds no study, or one of a later release.
+
+    Example:
+        >>> scenario = {"name": "tied", "table": [[4, 1], [1, 4]], "n": [20, 200]}
+        >>> _ = jaxrank1.run_study({"seed": 1, "replicates": 500, "scenario": scenario}, "results")
+        >>> jaxrank1.summarize_study("results").table.true_pi.tolist()
+        [0.625, 0.625]
+    """
     folder = Path(folder).expanduser()
     manifest = Manifest.read(folder)
     scenarios = manifest.study.scenarios
@@ -68,6 +100,7 @@ def summarize_study(folder: str | os.PathLike[str]) -> StudySummary:
                 "planned": scenario.replicates,
                 "uncertified": int(tally.sums["uncertified"]),
                 "true_pi": plan.true_pi[size],
+                "true_pi_star": 1 - plan.true_pi[size],
                 "true_pi_certified": plan.true_pi_certified[size],
             }
             if "coverage" in statistics:
@@ -116,7 +149,7 @@ class _Tally:
             centred = pi - self._true - bias
             square = centred * centred
             moments += np.array([square.sum(), (square * centred).sum(), (square**2).sum()]) / count
-        errors = monte_carlo_errors(count, bias, *moments)
+        errors = monte_carlo_errors(count, np.float64(bias), *moments)
         middle, low, high = self._quantiles.result()
         correction = count / (count - 1) if count > 1 else math.nan
         found = {

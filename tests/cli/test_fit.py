@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from jaxrank1 import solver
-from jaxrank1.cli import main, output
+from jaxrank1.cli import main
+from jaxrank1.display import export
+from jaxrank1.solver import solve as solving
 
 pytest.importorskip("clevercsv")
 
@@ -120,14 +121,13 @@ def test_an_empty_group_does_not_stop_the_others():
 
 
 def test_an_interrupted_search_reports_its_bracket(monkeypatch):
-    solve = solver.solve
+    solve = solving.solve
 
     def interrupted(tables, **options):
-        interrupt = KeyboardInterrupt()
-        interrupt.fit = dataclasses.replace(solve(tables), certified=False, upper_bound=0.75)
-        raise interrupt
+        so_far = dataclasses.replace(solve(tables), certified=False, upper_bound=0.75)
+        raise solving.Interrupted(so_far)
 
-    monkeypatch.setattr(solver, "solve", interrupted)
+    monkeypatch.setattr(solving, "solve", interrupted)
     result = fit("hair_eye.csv")
     assert result.exit_code == 130
     assert "to 0.750000" in result.stdout
@@ -169,7 +169,7 @@ def test_a_failed_write_leaves_the_old_file(monkeypatch):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(output, "_write_csv", fail)
+    monkeypatch.setattr(export, "_write_csv", fail)
     Path("fit.csv").write_text("old")
     before = set(Path().iterdir())
     result = fit("hair_eye.csv --out fit.csv")

@@ -1,4 +1,4 @@
-from types import SimpleNamespace
+import dataclasses
 
 import numpy as np
 import pandas as pd
@@ -7,9 +7,8 @@ from rich.cells import cell_len
 
 from jaxrank1 import solve
 from jaxrank1.display.blocks import Sheet, as_text
-from jaxrank1.display.plots import plot_bootstrap, plot_fit
-from jaxrank1.display.report import fit_report
-from jaxrank1.display.view import shares
+from jaxrank1.display.numbers import shares
+from jaxrank1.display.plots import plot_bootstrap
 
 COUNTS = np.array([[68, 119, 26, 7], [20, 84, 17, 94], [15, 54, 14, 10], [5, 29, 14, 16]])
 ODD = ["<script>x</script>", "$5 to \\frac{$", "\x1b[31mred", "[bold]two\nlines"]
@@ -17,11 +16,8 @@ FRAME = pd.DataFrame(COUNTS, pd.Index(ODD, name="$Eye^$"), ["Black", "Brown", "R
 
 
 def unproven(shape):
-    model = np.full(shape, 3.0)
-    residual = np.eye(*shape) * 5
-    r, s = (np.full(size, 1 / size) for size in shape)
-    fields = {"pi": 0.6000006, "upper_bound": 0.7000004, "certified": False, "method": "local"}
-    return SimpleNamespace(**fields, free=None, r=r, s=s, model=model, residual=residual)
+    fit = solve(3 + 5 * np.eye(*shape))
+    return dataclasses.replace(fit, pi=0.6000006, upper_bound=0.7000004, certified=False)
 
 
 def test_a_dataframes_labels_come_back():
@@ -59,13 +55,13 @@ def test_html_keeps_labels_as_text():
 
 def test_an_unproven_result_is_a_bracket_rounded_outwards():
     assert shares(0.6000006, 0.7000004, False) == ("0.600000 to 0.700001", "0.299999 to 0.400000")
-    text = as_text(fit_report(unproven((3, 3)), None))
+    text = repr(unproven((4, 4)))
     assert "pi  = 0.600000 to 0.700001" in text
     assert "not proven" in text
 
 
 def test_a_large_table_shows_only_its_largest_residuals():
-    text = as_text(fit_report(unproven((2, 5000)), None))
+    text = repr(unproven((2, 5000)))
     assert "2 x 5,000" in text
     assert len(text.splitlines()) < 20
 
@@ -105,7 +101,7 @@ def test_plot_of_one_table(draw):
 
 
 def test_plot_of_an_unproven_fit_shows_the_bracket(draw):
-    assert any("0.600000 to 0.700001" in text for text in draw(plot_fit(unproven((2, 300)), None)))
+    assert any("0.600000 to 0.700001" in text for text in draw(unproven((2, 5000)).plot()))
 
 
 def test_plots_of_stacks(draw):

@@ -180,7 +180,7 @@ def test_memory_is_that_of_the_results():
         ({"confidence_level": 95}, "confidence_level"),
         ({"alternative": "both"}, "alternative"),
         ({"interval": "bca"}, "interval"),
-        ({"method": "percentile"}, "interval='percentile'"),
+        ({"method": "percentile"}, 'interval="percentile"'),
         ({"interval": "likelihood", "alternative": "greater"}, "upper limit"),
         ({"n_resamples": 0}, "n_resamples"),
         ({"n_resamples": 10**12}, "past the limit"),

@@ -1,17 +1,19 @@
 import _thread
 import functools
 import math
+import threading
 
 import numpy as np
 import pytest
 
 from jaxrank1 import solve
-from jaxrank1.solver import search
-from jaxrank1.solver.checks import Stack
-from jaxrank1.solver.devices import choose_place
-from jaxrank1.solver.methods import Route, choose_route
-from jaxrank1.solver.proof import Proof
+from jaxrank1.core import profile
+from jaxrank1.runtime.place import choose_place
+from jaxrank1.solver.branch import search
+from jaxrank1.solver.branch.proof import Proof
+from jaxrank1.solver.two_way import two_way_route
 from tests.oracles import assert_feasible, awkward_tables, shared_table
+from tests.solver.routes import solve_by
 
 SMALL = awkward_tables((6, 7), 64)
 LARGE = (26, 12)
@@ -28,7 +30,8 @@ def hard_table(seed=0):
 
 
 def with_work(tables, work):
-    return search.search(Stack(tables, tables.shape[-2:]), choose_place(None), work=work)
+    tables = tables.reshape(-1, *LARGE)
+    return solve_by(search.bracketing(LARGE, len(tables), choose_place(), work), tables)
 
 
 def test_agrees_with_enumeration():
@@ -42,17 +45,14 @@ def test_agrees_with_enumeration():
 
 
 def test_the_narrowest_gap_is_reached():
-    stack, place = Stack(SMALL, SMALL.shape[1:]), choose_place(None)
-    solved, stalled = search.attempt(stack, place, lambda _: None, len(SMALL), 5e-11, 1e7)
-    assert not len(stalled)
+    solved = solve_by([search.standing_in((6, 7), len(SMALL), choose_place(), 1e7)], SMALL)
+    assert solved.converged.all()
     np.testing.assert_allclose([solved.pi, solved.upper_bound], [optimum()] * 2, rtol=1e-10)
 
 
-def test_enumeration_takes_over_from_a_search_that_stalls(monkeypatch):
-    attempt = search.attempt
-    monkeypatch.setattr(search, "attempt", lambda *args: attempt(*args[:-1], 1))
-    stack, place = Stack(SMALL, SMALL.shape[1:]), choose_place(None)
-    solved = Route("branch", None, True, len(SMALL)).solve(stack, place, lambda _: None)
+def test_enumeration_takes_over_from_a_search_that_stalls():
+    [exact] = two_way_route("exact", (6, 7), len(SMALL), choose_place())
+    solved = solve_by([search.standing_in((6, 7), len(SMALL), choose_place(), 1), exact], SMALL)
     assert 100 < (solved.upper_bound == solved.pi).sum() < len(SMALL)
     assert solved.certified.all()
     assert_feasible(SMALL, solved)
@@ -93,8 +93,8 @@ def test_a_bracket_repeats_whatever_the_batch():
     tables = np.stack([hard_table(1), np.ones(LARGE), hard_table(2)])
     together, alone = with_work(tables, 3e6), with_work(tables[2], 3e6)
     assert together.certified.tolist() == [False, True, False]
-    for field, value in zip(together, alone, strict=True):
-        np.testing.assert_array_equal(field[2], value[0])
+    for name in ("pi", "upper_bound", "r", "s"):
+        np.testing.assert_array_equal(getattr(together, name)[2], getattr(alone, name)[0])
 
 
 def test_a_time_limit_gives_a_bracket():
@@ -118,23 +118,25 @@ def test_refuses_a_time_limit_that_the_method_would_ignore():
 
 
 def test_ctrl_c_carries_the_bracket_that_was_on_show(monkeypatch, capsys):
-    branch = Proof.branch
+    branch, all_slow = Proof.branch, threading.Barrier(choose_place().threads)
 
     def interrupted_once_slow(proof, allowance, *args, **kwargs):
-        monkeypatch.undo()
+        if allowance.run.stop.is_set():
+            return False
         ended = branch(proof, allowance, limit=lambda: 1)
-        allowance._stop.wait(0.8)
-        _thread.interrupt_main()
-        assert allowance._stop.wait(60)
+        if not all_slow.wait(60):
+            allowance.run.stop.wait(0.8)
+            _thread.interrupt_main()
+        assert allowance.run.stop.wait(60)
         return ended
 
     monkeypatch.setattr(Proof, "branch", interrupted_once_slow)
     with pytest.raises(KeyboardInterrupt) as caught:
-        solve([hard_table(), np.eye(2)], progress=True)
+        solve([hard_table()] * (choose_place().threads + 1) + [np.eye(2)], progress=True)
     fit = caught.value.fit
     assert 0 < fit.pi[0] < fit.upper_bound[0] < 1
-    assert (fit.pi[1], fit.upper_bound[1]) == (0, 1)
-    assert not fit.certified.any()
+    assert (fit.pi[-2], fit.upper_bound[-2]) == (0, 1)
+    assert (fit.pi[-1], fit.certified.sum()) == (0.5, 1)
     assert f"<= pi <= {math.ceil(fit.upper_bound[0] * 1e6) / 1e6:.6f}" in capsys.readouterr().err
 
 
@@ -157,5 +159,6 @@ def test_certifies_letters_by_author():
     ],
 )
 def test_auto_takes_the_quicker_proof(shape, count, dtype, method, proves):
-    route = choose_route("auto", shape, count, dtype=dtype)
-    assert (route.method, route.proves) == (method, proves)
+    with profile.assuming(profile.cpu()):
+        route = two_way_route("auto", shape, count, choose_place(dtype))
+    assert (route[0].method, not route[-1].open_ended) == (method, proves)

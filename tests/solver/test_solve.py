@@ -13,7 +13,8 @@ from hypothesis.extra.numpy import arrays
 
 import jaxrank1
 from jaxrank1 import solve
-from jaxrank1.solver import devices
+from jaxrank1.runtime import programs
+from jaxrank1.runtime.place import choose_place
 from tests.oracles import (
     COUNTEREXAMPLE,
     HAIR_EYE,
@@ -126,10 +127,10 @@ def test_a_long_batch_keeps_its_order_and_axes():
 
 def test_new_batch_sizes_compile_nothing():
     solve(np.ones((2, 4, 4)))
-    before = devices._compile.cache_info().misses
+    before = set(programs._slots)
     for count in (3, 50, 700):
         solve(np.ones((count, 4, 4)))
-    assert devices._compile.cache_info().misses == before
+    assert set(programs._slots) == before
 
 
 def test_working_memory_is_not_a_copy_of_the_input():
@@ -139,8 +140,8 @@ def test_working_memory_is_not_a_copy_of_the_input():
     fit = solve(tables)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    if devices.choose_place(None).on_cpu:
-        assert peak - 11 * fit.pi.nbytes < 4e6 * devices.choose_place(None).threads
+    if jax.default_backend() == "cpu":
+        assert peak - 11 * fit.pi.nbytes < 4e6 * choose_place().threads
     np.testing.assert_allclose(fit.pi, HAIR_EYE_PI)
 
 
@@ -166,6 +167,19 @@ def test_a_result_outlives_changes_to_its_input():
     fit = solve(table)
     table[:] = 0
     np.testing.assert_allclose(fit.model + fit.residual, HAIR_EYE)
+
+
+@pytest.mark.parametrize("change", [lambda t: np.multiply(t, 2, out=t), lambda t: t[-1].sort()])
+@pytest.mark.parametrize("scale", [1, 1e305])
+def test_a_change_to_an_input_that_was_not_copied_is_noticed(change, scale):
+    tables = np.tile(HAIR_EYE * float(scale), (140_000, 1, 1))
+    read, unread = solve(tables), solve(tables)
+    np.testing.assert_allclose(read.model[-1] + read.residual[-1], tables[-1])
+    change(tables)
+    np.testing.assert_allclose(read.model[-1] + read.residual[-1], HAIR_EYE * float(scale))
+    for name in ("model", "residual"):
+        with pytest.raises(ValueError, match="input has changed"):
+            getattr(unread, name)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +233,7 @@ def test_progress_goes_to_standard_error_only_when_wanted(capsys):
     solve([HAIR_EYE] * 3)
     assert capsys.readouterr() == ("", "")
     solve([HAIR_EYE] * 3, progress=True)
-    assert "tables" in capsys.readouterr().err
+    assert "3 tables" in capsys.readouterr().err
 
 
 def test_importing_changes_no_setting_and_starts_no_back_end():

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
+from jaxrank1 import solve_multiway
 from jaxrank1.core.polytope import bases
-from jaxrank1.solver import checks, tensors
-from jaxrank1.solver.devices import choose_place
-from jaxrank1.solver.tensors import check_size, solve_tensors
+from jaxrank1.runtime.place import choose_place
+from jaxrank1.solver import polytope
 from tests.oracles import shared_counts
 
 # Each shape costs a compilation, so these are the shapes of the real tables too.
@@ -16,10 +16,13 @@ CUBE, HAIR_EYE_SEX, TITANIC, DAYTON = (2, 2, 2), (4, 4, 2), (4, 2, 2, 2), (2, 2,
 shapes = pytest.mark.parametrize("shape", [CUBE, HAIR_EYE_SEX, TITANIC, DAYTON], ids=str)
 
 
-def solve(arrays, advance=lambda _: None):
+def solve(arrays):
     arrays = np.asarray(arrays)
-    stack = checks.Stack(arrays, arrays.shape[1:], raises=False)
-    return solve_tensors(stack, choose_place(np.float64), advance)
+    return solve_multiway(arrays, range(1 - arrays.ndim, 0), invalid="nan")
+
+
+def check_size(shape):
+    polytope.ReverseSearch(shape, choose_place())
 
 
 def outer(factors):
@@ -148,10 +151,8 @@ def test_cells_of_every_size_are_proven():
 
 def test_results_do_not_depend_on_the_batch():
     arrays = varied(HAIR_EYE_SEX, 100)
-    done = []
-    whole = solve(arrays, done.append)
-    assert len(done) > 1
-    assert sum(done) == len(arrays)
+    whole = solve(arrays)
+    assert polytope.ReverseSearch(HAIR_EYE_SEX, choose_place()).step(len(arrays)) < len(arrays)
     assert_proven(arrays, whole)
     for chosen in (slice(None, None, -1), slice(5, None, 7), slice(350, 351)):
         part = solve(arrays[chosen])
@@ -175,19 +176,19 @@ def test_invalid_arrays_give_nan_and_spare_the_rest():
 def test_a_search_that_meets_a_tie_claims_nothing_until_another_succeeds(monkeypatch):
     arrays = np.random.default_rng(5).integers(1, 3, (40, *HAIR_EYE_SEX))
     truth = solve(arrays).pi
-    monkeypatch.setattr(tensors, "_NUDGES", (0.0,))
+    monkeypatch.setattr(polytope, "_NUDGES", (0.0,))
     tied = solve(arrays)
     assert not tied.certified.any()
     assert (tied.upper_bound == 1).all()
     assert (tied.pi <= truth * (1 + 1e-12)).all()
-    monkeypatch.setattr(tensors, "_NUDGES", (0.0, 1e-5))
+    monkeypatch.setattr(polytope, "_NUDGES", (0.0, 1e-5))
     np.testing.assert_allclose(solve(arrays).pi, truth, rtol=1e-12)
 
 
 def test_the_bound_holds_however_far_the_cells_are_nudged(monkeypatch):
     arrays = varied(TITANIC, 20)
     truth = solve(arrays).pi
-    monkeypatch.setattr(tensors, "_NUDGES", (0.5,))
+    monkeypatch.setattr(polytope, "_NUDGES", (0.5,))
     rough = solve(arrays)
     assert not rough.certified.all()
     assert (rough.pi <= truth * (1 + 1e-12)).all()

@@ -215,11 +215,11 @@ def test_another_studys_part_is_not_overwritten(out, tmp_path, snapshot):
 def start_again_in_mid_run(monkeypatch, again):
     compute = replicates.Replicates.compute
 
-    def interfering(self, part, advance):
+    def interfering(self, part, run):
         if part.first == 200:
             monkeypatch.setattr(replicates.Replicates, "compute", compute)
             again()
-        return compute(self, part, advance)
+        return compute(self, part, run)
 
     monkeypatch.setattr(replicates.Replicates, "compute", interfering)
 

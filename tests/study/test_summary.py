@@ -89,10 +89,10 @@ def test_a_study_stored_in_version_1_carries_on(stored):
     tested = {key: record["scenarios"][1][key] for key in ("name", "table", "n", "replicates")}
     tested |= {"interval": "percentile", "test": True, "n_resamples": 99}
     assert run_study({"seed": record["seed"], "scenario": [plain, tested]}, stored).computed == 60
-    # Replicates 20 to 29 were computed again, so this also pins the random streams.
+    # Replicates 20 to 29 share a file with new ones, and another sampler drew them.
     both = before.merge(pd.read_parquet(stored), on=["scenario", "n", "replicate"])
     assert len(both) == len(before)
-    np.testing.assert_allclose(both.pi_x, both.pi_y, rtol=1e-12)
+    np.testing.assert_array_equal(both.pi_x, both.pi_y)
 
 
 def test_the_checksum_is_as_documented():
@@ -102,9 +102,9 @@ def test_the_checksum_is_as_documented():
 
 
 def test_a_newer_format_is_refused(stored, snapshot):
-    (stored / "_manifest.json").write_text('{"format": "jaxrank1 study", "format_version": 2}')
+    (stored / "_manifest.json").write_text('{"format": "jaxrank1 study", "format_version": 99}')
     before = snapshot(stored)
-    assert "format version 2" in summary(stored).stderr
+    assert "format version 99" in summary(stored).stderr
     with pytest.raises(ValueError, match="Upgrade jaxrank1"):
         run_study({"seed": 1, "scenario": {"name": "a", "table": TABLE, "replicates": 1}}, stored)
     assert snapshot(stored) == before

@@ -1,0 +1,75 @@
+"""The most likely population with a given π, and the limit of Rudas, Clogg and Lindsay."""
+
+import statistics
+
+import numpy as np
+
+from jaxrank1.inference.intervals.crossing import find_crossing
+from jaxrank1.models.model import Model, each, mass, quotient
+
+_NEWTON_STEPS = 4
+# With no rest at all, κ would be 0 wherever the part misses a cell, and EM would lose its data.
+_MOST_SHARE = 1 - 1e-12
+_LIMIT_ROUNDS = 3_000
+_LIMIT_REFINEMENTS = 6
+
+
+def most_likely(
+    model: Model, p: np.ndarray, start: np.ndarray, share: np.ndarray, rounds: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The model's part and the rest, of the likeliest population whose part has this `share`.
+
+    Given the part M, the population is max(M, κ p), with κ making it sum to 1. EM improves M
+    from `start`, for at most `rounds` rounds.
+    """
+    share = each(np.minimum(share, _MOST_SHARE), p)
+    part, scale = start * (share / mass(start)), np.ones_like(share)
+    guess = None
+    for _ in range(rounds):
+        scale = _toward_unit_mass(part, p, scale)
+        guess = model.closest(np.minimum(part, scale * p), guess)
+        part, before = guess * (share / mass(guess)), part
+        if np.abs(part - before).max() < 1e-12:
+            break
+    for _ in range(_NEWTON_STEPS):
+        scale = _toward_unit_mass(part, p, scale)
+    return part, np.maximum(scale * p - part, 0)
+
+
+def _toward_unit_mass(part: np.ndarray, p: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """A Newton step for κ. The mass is convex and piecewise linear in it, so few are needed."""
+    above = scale * p > part
+    slope = mass(p * above)
+    scale = np.where(slope > 0, quotient(1 - mass(part * ~above), slope), scale)
+    return np.maximum(scale, 1 - mass(part))  # True of κ, but rounding can take a step below it.
+
+
+def likely_start(model: Model, p: np.ndarray, fitted: np.ndarray, t: np.ndarray) -> np.ndarray:
+    """The observed solution for t = 0, moving to the whole table for t = 1.
+
+    EM could never revive a row or column that the solution leaves out; this start does.
+    """
+    return model.closest(fitted + each(t, p) * (p - fitted))
+
+
+def likelihood_limit(
+    model: Model, p: np.ndarray, n: np.ndarray, pi: np.ndarray, fitted: np.ndarray, level: float
+) -> np.ndarray:
+    """The π at which G² reaches its one-sided critical value: 2.706 at a `level` of 0.95."""
+    critical = statistics.NormalDist().inv_cdf(level)
+
+    def trial(which: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        share = pi[which] + t * (1 - pi[which])
+        starts = (likely_start(model, p[which], fitted[which], x) for x in (t, np.ones_like(t)))
+        fits = (most_likely(model, p[which], start, share, _LIMIT_ROUNDS) for start in starts)
+        divergence = np.minimum(*(_divergence(p[which], part + rest) for part, rest in fits))
+        return np.sqrt(2 * n[which] * divergence) - critical, share
+
+    guess = quotient(1 / np.sqrt(n), 1 - pi) + (pi == 1)
+    return find_crossing(trial, np.full(len(p), -critical), pi, guess, _LIMIT_REFINEMENTS)[0]
+
+
+def _divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Σ p log(p / q), as a sum of terms that are each small when q is near p."""
+    excess = quotient(q - p, p)
+    return np.maximum(mass(np.where(p > 0, p * (excess - np.log1p(excess)), q)).ravel(), 0)

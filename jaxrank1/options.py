@@ -1,0 +1,48 @@
+"""The values that options may take, for Python, the command line and study files alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Method = Literal["auto", "exact", "branch", "local", "levin"]
+Precision = Literal["float64", "float32"]
+Invalid = Literal["raise", "nan"]
+Fixed = Literal["total", "rows", "columns"]
+Interval = Literal["calibrated", "percentile", "basic", "likelihood"]
+Alternative = Literal["two-sided", "less", "greater"]
+ModelName = Literal["independence"]
+
+Axis: TypeAlias = int | str
+Axes: TypeAlias = Axis | Sequence[Axis]
+Groups: TypeAlias = Sequence[Axes]
+Free: TypeAlias = "Literal['diagonal'] | ArrayLike | pd.DataFrame"
+Scores: TypeAlias = "ArrayLike | tuple[ArrayLike | None, ArrayLike | None]"
+PerTable: TypeAlias = "ArrayLike | Mapping[Any, float] | pd.Series"
+"""One number for all the tables of a batch, or one for each."""
+Seed: TypeAlias = "PerTable | np.random.Generator"
+
+# A result's field is a NumPy scalar for one table, and has the leading axes of a batch.
+Floats: TypeAlias = np.float64 | NDArray[np.floating]
+Integers: TypeAlias = np.int64 | NDArray[np.int64]
+Flags: TypeAlias = np.bool_ | NDArray[np.bool_]
+Cells: TypeAlias = "NDArray[np.floating] | pd.Series | pd.DataFrame"
+"""Values along some of a table's axes, with its labels if it has any."""
+EachTable: TypeAlias = "Cells | list[Cells] | dict[Any, Cells]"
+"""The same, or a list or dict of them for tables that differ in shape or labels."""
+
+
+def whole_number(name: str, value: object, least: int, most: int) -> int:
+    """Check an option that counts something. A float such as 1e6 will do."""
+    if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
+        if least <= value <= most and value == int(value):
+            return int(value)
+        if value > most:
+            raise ValueError(
+                f"{name} = {value!r} is past the limit: it must be from {least} to {most:,}."
+            )
+    raise ValueError(f"{name} must be a whole number from {least} to {most:,}, but got {value!r}.")

@@ -1,0 +1,1 @@
+"""Where work runs, in which chunks, and for how long."""

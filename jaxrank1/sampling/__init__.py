@@ -1,0 +1,1 @@
+"""How tables are drawn, and the one loop that draws them."""

@@ -1,0 +1,142 @@
+"""Sampling designs: what the host prepares for each population, and what the device draws."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Protocol, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrank1.core.random import hypergeometric, multinomial
+from jaxrank1.core.random.uniform import Streams
+from jaxrank1.messages import one_of, option
+from jaxrank1.models.model import Array, Model, quotient
+from jaxrank1.options import Fixed
+
+MAX_N = {np.dtype(np.float64): 10**12, np.dtype(np.float32): 10**6}
+"""The largest sample size at which draws are exact in each precision."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Populations:
+    """T distributions to draw tables from."""
+
+    p: np.ndarray
+    """(T, *shape). Only the proportions within each fixed total matter."""
+    totals: np.ndarray
+    """(T, lines): the observations in each row or column, or (T, 1) in the whole table."""
+    keys: np.ndarray
+    """(T, 2), uint32."""
+
+    def __getitem__(self, which: slice | np.ndarray) -> "Populations":
+        return Populations(self.p[which], self.totals[which], self.keys[which])
+
+    def check(self, dtype: np.dtype) -> None:
+        """Refuse what can't be drawn from exactly."""
+        if (n := self.totals.sum(1).max(initial=0)) > MAX_N[dtype]:
+            remedy = f" Give {option('dtype', 'float64')}." if dtype == np.float32 else ""
+            raise ValueError(
+                f"A sample size of {n:,.0f} is past the limit of {MAX_N[dtype]:,} for exact "
+                f"draws in {dtype}.{remedy}"
+            )
+        if not (np.isfinite(self.p) & (self.p >= 0)).all():
+            raise FloatingPointError("A population to draw from is not valid. This is a bug.")
+
+
+class Sampling(Protocol):
+    """A way to draw tables. It is hashable, and equal ones share a compiled program."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one table."""
+
+    def prepare(self, populations: Populations, dtype: np.dtype) -> list[np.ndarray]:
+        """On the host: what `draw` needs to know of each population, along the first axes."""
+
+    def draw(self, prepared: Sequence[jax.Array], streams: Streams) -> jax.Array:
+        """On the device: a table for each stream. The populations have equal runs of streams."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Multinomial:
+    """One multinomial sample in the whole table, or one in each row or column."""
+
+    shape: tuple[int, ...]
+    fixed: Fixed = "total"
+
+    def __post_init__(self) -> None:
+        one_of("fixed", self.fixed, get_args(Fixed))
+        if self.fixed != "total" and len(self.shape) != 2:
+            raise ValueError(f"{option('fixed', self.fixed)} needs a two-way table.")
+
+    def totals(self, p: np.ndarray, n: np.ndarray) -> np.ndarray:
+        """Each fixed total's share of n."""
+        return _apportion(self._lines(p).sum(2), n)
+
+    def expected(self, populations: Populations) -> np.ndarray:
+        """The mean of the draws, summing to 1: `p`, scaled to the fixed totals."""
+        lines, totals = self._lines(populations.p), populations.totals
+        weights = quotient(totals / totals.sum(1, keepdims=True), lines.sum(2))
+        return self._tables(lines * weights[..., None])
+
+    def prepare(self, populations: Populations, dtype: np.dtype) -> list[np.ndarray]:
+        """The fields of `Urns`, from sums in float64 in which nothing cancels."""
+        populations.check(dtype)
+        lines = self._lines(populations.p)
+        later, refill = np.zeros_like(lines), np.zeros_like(lines)
+        later[..., :-1] = np.cumsum(lines[..., :0:-1], 2)[..., ::-1]
+        refill[..., 0] = populations.totals
+        chance = quotient(np.minimum(lines, later), lines + later)
+        fields = chance.astype(dtype), lines > later, refill.astype(dtype)
+        return [field.reshape(len(lines), -1) for field in fields]
+
+    def draw(self, prepared: Sequence[jax.Array], streams: Streams) -> jax.Array:
+        return self._tables(multinomial.draw(multinomial.Urns(*prepared), streams))
+
+    def _lines(self, p: np.ndarray) -> np.ndarray:
+        """Tables as (T, lines, cells), where each line has a fixed total."""
+        if self.fixed == "total":
+            return p.reshape(len(p), 1, math.prod(p.shape[1:]))
+        return p if self.fixed == "rows" else p.swapaxes(1, 2)
+
+    def _tables(self, lines: Array) -> Array:
+        if self.fixed == "columns":
+            return lines.reshape(-1, *self.shape[::-1]).swapaxes(1, 2)
+        return lines.reshape(-1, *self.shape)
+
+
+@dataclasses.dataclass(frozen=True)
+class Shuffled:
+    """The groups' labels shuffled within each stratum, which keeps every margin of the model."""
+
+    model: Model
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.model.shape
+
+    def prepare(self, populations: Populations, dtype: np.dtype) -> list[np.ndarray]:
+        """Each group's margins, (T, strata, size)."""
+        populations.check(dtype)
+        p, model = populations.p, self.model
+        counts = _apportion(p.reshape(len(p), -1), populations.totals.sum(1)).reshape(p.shape)
+        strata = model.split(counts).reshape(len(p), model.strata, *model.stratum_shape)
+        axes = set(range(2, strata.ndim))
+        return [strata.sum(tuple(axes - {axis})).astype(dtype) for axis in sorted(axes)]
+
+    def draw(self, prepared: Sequence[jax.Array], streams: Streams) -> jax.Array:
+        each = len(streams.replicate) // len(prepared[0])
+        margins = [jnp.repeat(x, each, 0).reshape(-1, x.shape[-1]) for x in prepared]
+        return self.model.join(
+            hypergeometric.draw(margins, streams.split(self.model.strata, purpose=0))
+        )
+
+
+def _apportion(shares: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Whole numbers that sum to n. The largest remainders are rounded up."""
+    exact = shares * n[:, None]
+    whole = np.floor(exact)
+    rank = np.argsort(np.argsort(whole - exact, 1, kind="stable"), 1)
+    return whole + (rank < (n - whole.sum(1))[:, None])

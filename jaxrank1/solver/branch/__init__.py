@@ -1,0 +1,1 @@
+"""The host side of branch and bound."""

@@ -1,0 +1,114 @@
+"""The cells of one fitted array, and how they go into reports and files."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxrank1.display import fit as reports
+from jaxrank1.display.blocks import Block
+from jaxrank1.display.result import saved_tables
+from jaxrank1.display.tidy import Tidy
+from jaxrank1.models.model import Model
+from jaxrank1.tables.labels import Labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclasses.dataclass(frozen=True)
+class Wording:
+    """How to speak of a model, for tables with these labels."""
+
+    model: Model
+    labels: Labels | None
+
+    @property
+    def axes(self) -> list[str]:
+        size = len(self.model.shape)
+        unnamed = ["row", "column"] if self.model.is_two_way else [f"axis {k}" for k in range(size)]
+        own = self.labels.names[-size:] if self.labels else [None] * size
+        return [other if x is None else str(x) for x, other in zip(own, unnamed, strict=True)]
+
+    @property
+    def claim(self) -> str:
+        claim = self.model.claim(("rows", "columns") if self.model.is_two_way else self.axes)
+        given = " and ".join(self.axes[axis] for axis in self.model.given)
+        return f"{claim} given {given}" if given else claim
+
+    @property
+    def notes(self) -> list[str]:
+        return ["The free cells are fitted exactly, and count towards pi."] * bool(self.model.free)
+
+    @property
+    def part(self) -> str:
+        return "Independent part and free cells" if self.model.free else "Independent part"
+
+
+@dataclasses.dataclass(frozen=True)
+class Split(Wording):
+    """Each array has the leading axes of the input."""
+
+    count: np.ndarray
+    fitted: np.ndarray
+    stratum_pi: np.ndarray
+    factors: Sequence[np.ndarray]
+
+    @property
+    def keys(self) -> Labels:
+        return self.labels or Labels.numbered(self.count.shape)
+
+    def cells(self) -> Tidy:
+        columns = {"count": self.count, "model": self.fitted, "residual": self.count - self.fitted}
+        if self.model.is_two_way:
+            columns |= {"r": self.factors[0][..., None], "s": self.factors[1][..., None, :]}
+        return Tidy(self.keys, columns)
+
+    def frame(self) -> pd.DataFrame:
+        return self.cells().frame(self._titles)
+
+    def report(self, table: Tidy) -> list[Block]:
+        """For one table."""
+        given = self.model.given
+        keys = Labels(self.keys.select(given).levels, tuple(self.axes[axis] for axis in given))
+        return [
+            reports.headline(table, self.claim, self.notes),
+            *reports.strata_sheet(Tidy(keys, {"pi": self.stratum_pi}), bool(table["certified"])),
+            *reports.cell_sheets(self.cells(), self.axes, self.part),
+        ]
+
+    def record(self) -> dict[str, object]:
+        record: dict[str, object] = {"model": self.fitted, "residual": self.count - self.fitted}
+        names: Sequence[object] = self.keys.names
+        if self.model.is_two_way:
+            record |= dict(zip("rs", self.factors, strict=True))
+            names = ("groups", "rows", "cols")[-self.count.ndim :]
+        else:
+            record |= {"stratum_pi": self.stratum_pi, "factors": self.factors}
+            record |= {"groups": self.model.groups, "given": self.model.given}
+        texts = self.labels and {str(name): self.keys.texts(k) for k, name in enumerate(names)}
+        return record | {"labels": texts}
+
+    def saved(self, tables: Tidy) -> pd.DataFrame:
+        """A line for each cell, but for a batch of two-way tables a line for each table."""
+        if self.model.is_two_way and tables.shape:
+            for name, factor, axis in zip("rs", self.factors, (-2, -1), strict=True):
+                titles = (f"{name}_{text}" for text in self.keys.texts(axis))
+                tables = tables.with_columns(
+                    dict(zip(titles, np.moveaxis(factor, -1, 0), strict=True))
+                )
+            return saved_tables(tables)
+        spread = (..., *[None] * len(self.model.shape))
+        cells = self.cells().with_columns({name: tables[name][spread] for name in tables.columns})
+        texts = tuple(map(self.keys.texts, range(self.count.ndim)))
+        names = (None, None) if self.model.is_two_way else self.keys.names
+        return Tidy(Labels(texts, names), cells.columns).frame(self._titles)
+
+    @property
+    def _titles(self) -> list[str]:
+        if self.model.is_two_way and self.count.ndim <= 3:
+            return ["table", "row", "col"][-self.count.ndim :]
+        return [f"axis_{axis}" for axis in range(self.count.ndim)]
