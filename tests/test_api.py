@@ -20,7 +20,9 @@ RESULTS = {name: x for name, x in PUBLIC.items() if hasattr(x, "to_frame")}
 def test_the_example_in_the_docstring_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = inspect.getdoc((CALLS | RESULTS)[name])
-    example = doctest.DocTestParser().get_doctest(text, {"jaxrank1": jaxrank1, "np": np}, name, "", 0)
+    example = doctest.DocTestParser().get_doctest(
+        text, {"jaxrank1": jaxrank1, "np": np}, name, "", 0
+    )
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted
     assert not failed
@@ -30,7 +32,10 @@ def test_the_example_in_the_docstring_runs(name, tmp_path, monkeypatch):
 def test_a_call_is_typed_and_names_its_errors(name):
     signature = inspect.signature(CALLS[name])
     assert "Raises:" in CALLS[name].__doc__
-    for annotation in signature.return_annotation, *(x.annotation for x in signature.parameters.values()):
+    for annotation in (
+        signature.return_annotation,
+        *(x.annotation for x in signature.parameters.values()),
+    ):
         assert annotation is not inspect.Parameter.empty
         assert not re.fullmatch(r"(typing\.)?Any", str(annotation))
 

@@ -45,7 +45,8 @@ class Program(Generic[Outputs]):
                 # JAX's caches hold on to a function's programs until it dies, as this one will.
                 own = jax.jit(lambda *x: self.function(*settings, *x), donate_argnums=self.donated)
                 with clock.paused():
-                    slot.compiled = own.lower(*arrays).compile(dict(kind.compiler_options))
+                    options: dict[str, Any] = dict(kind.compiler_options)
+                    slot.compiled = own.lower(*arrays).compile(options)
             return slot.compiled
 
 

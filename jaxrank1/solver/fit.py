@@ -125,7 +125,7 @@ class Fit(Result):
         if isinstance(splits := self._splits(), Split):
             return splits.frame()
         keyed = splits.items() if isinstance(splits, dict) else enumerate(splits)
-        keys, frames = zip(*((key, split.frame()) for key, split in keyed), strict=True)
+        keys, frames = zip(*((key, split.frame(named=False)) for key, split in keyed), strict=True)
         tables = pd.Index(keys, name="table", tupleize_cols=False).repeat(list(map(len, frames)))
         return pd.concat(frames).set_axis(tables).reset_index()
 

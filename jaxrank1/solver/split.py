@@ -67,8 +67,11 @@ class Split(Wording):
             columns |= {"r": self.factors[0][..., None], "s": self.factors[1][..., None, :]}
         return Tidy(self.keys, columns)
 
-    def frame(self) -> pd.DataFrame:
-        return self.cells().frame(self._titles)
+    def frame(self, named: bool = True) -> pd.DataFrame:
+        """Unless `named`, the keys' titles are the same whatever the axes are called."""
+        cells = self.cells()
+        keys = cells.keys if named else Labels(cells.keys.levels, (None,) * self.count.ndim)
+        return Tidy(keys, cells.columns).frame(self._titles)
 
     def report(self, table: Tidy) -> list[Block]:
         """For one table."""

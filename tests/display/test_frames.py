@@ -56,7 +56,7 @@ def test_each_axis_of_a_batch_is_a_column():
 def test_a_line_for_each_cell(tables):
     fit = jaxrank1.solve(tables)
     cells = fit.cell_frame()
-    north = cells[cells.table == "north"].set_index(["Eye", "col"])
+    north = cells[cells.table == "north"].set_index(["Eye" if tables is ALIKE else "row", "col"])
     assert north["count"]["b", "z"] == 94
     assert north.residual["b", "z"] == pytest.approx(89.06, abs=0.005)
     np.testing.assert_allclose(north.model, 592 * HAIR_EYE_PI * north.r * north.s)

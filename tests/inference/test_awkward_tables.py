@@ -23,7 +23,9 @@ def awkward_counts(shape, each=20):
     """Tables with one dominant cell, sparse ones, and ones whose lines differ by powers of ten."""
     rng, size = np.random.default_rng(0), (each, *shape)
     dominant = rng.poisson(rng.choice([0.3, 3, 30], each), size[::-1]).T.reshape(each, -1)
-    dominant[range(each), rng.integers(dominant.shape[1], size=each)] = 10 ** rng.uniform(2, 9, each)
+    dominant[range(each), rng.integers(dominant.shape[1], size=each)] = 10 ** rng.uniform(
+        2, 9, each
+    )
     lines = 10 ** rng.uniform(-1, 4, (each, shape[0], *[1] * (len(shape) - 1)))
     tables = [
         dominant.reshape(size),
@@ -61,7 +63,11 @@ def test_every_call_gives_shares(case):
     [
         ([[8548, 0], [0, 1]], {}, 0.998),
         ([[29, 1, 5322], [2, 3, 6], [0, 58, 1]], {"free": "diagonal"}, 0.97),
-        ([[[36, 5], [63, 18]], [[12, 49], [10, 20]], [[1, 18], [0, 10]], [[0, 5], [1, 0]]], STRATA, 0.7),
+        (
+            [[[36, 5], [63, 18]], [[12, 49], [10, 20]], [[1, 18], [0, 10]], [[0, 5], [1, 0]]],
+            STRATA,
+            0.7,
+        ),
         ([[10**6, 1, 0], [1, 0, 2], [0, 3, 1]], {"fixed": "rows"}, 0.99999),
     ],
 )
