@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from jaxrank1.core.random.urns import MAX_N
 from jaxrank1.models.model import Model, mass
 from jaxrank1.models.options import ModelOptions
 from jaxrank1.options import Fixed, PerTable, Seed, whole_number
 from jaxrank1.runtime.run import Run
-from jaxrank1.sampling.designs import MAX_N, Multinomial, Populations
+from jaxrank1.sampling.designs import Multinomial, Populations
 from jaxrank1.sampling.resample import resample
 from jaxrank1.sampling.seeds import Stream, settle_seed, stream_keys
 from jaxrank1.solver.batch import Batch, Uniform, read_batch

@@ -6,17 +6,14 @@ from collections.abc import Sequence
 from typing import Protocol, get_args
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxrank1.core.random import hypergeometric, multinomial
 from jaxrank1.core.random.uniform import Streams
+from jaxrank1.core.random.urns import MAX_N
 from jaxrank1.messages import one_of, option
 from jaxrank1.models.model import Array, Model, quotient
 from jaxrank1.options import Fixed
-
-MAX_N = {np.dtype(np.float64): 10**12, np.dtype(np.float32): 10**6}
-"""The largest sample size at which draws are exact in each precision."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Sampling(Protocol):
         """On the host: what `draw` needs to know of each population, along the first axes."""
 
     def draw(self, prepared: Sequence[jax.Array], streams: Streams) -> jax.Array:
-        """On the device: a table for each stream. The populations have equal runs of streams."""
+        """On the device: a table (B L, *shape) for each of B populations' L streams."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,18 +79,15 @@ class Multinomial:
         return self._tables(lines * weights[..., None])
 
     def prepare(self, populations: Populations, dtype: np.dtype) -> list[np.ndarray]:
-        """The fields of `Urns`, from sums in float64 in which nothing cancels."""
+        """Each line's shares of its own total, and that total."""
         populations.check(dtype)
         lines = self._lines(populations.p)
-        later, refill = np.zeros_like(lines), np.zeros_like(lines)
-        later[..., :-1] = np.cumsum(lines[..., :0:-1], 2)[..., ::-1]
-        refill[..., 0] = populations.totals
-        chance = quotient(np.minimum(lines, later), lines + later)
-        fields = chance.astype(dtype), lines > later, refill.astype(dtype)
-        return [field.reshape(len(lines), -1) for field in fields]
+        shares = quotient(lines, lines.sum(2, keepdims=True))
+        return [shares.astype(dtype), populations.totals.astype(dtype)]
 
     def draw(self, prepared: Sequence[jax.Array], streams: Streams) -> jax.Array:
-        return self._tables(multinomial.draw(multinomial.Urns(*prepared), streams))
+        shares, totals = prepared
+        return self._tables(multinomial.draw(shares, totals, streams))
 
     def _lines(self, p: np.ndarray) -> np.ndarray:
         """Tables as (T, lines, cells), where each line has a fixed total."""
@@ -127,11 +121,7 @@ class Shuffled:
         return [strata.sum(tuple(axes - {axis})).astype(dtype) for axis in sorted(axes)]
 
     def draw(self, prepared: Sequence[jax.Array], streams: Streams) -> jax.Array:
-        each = len(streams.replicate) // len(prepared[0])
-        margins = [jnp.repeat(x, each, 0).reshape(-1, x.shape[-1]) for x in prepared]
-        return self.model.join(
-            hypergeometric.draw(margins, streams.split(self.model.strata, purpose=0))
-        )
+        return self.model.join(hypergeometric.draw(prepared, streams))
 
 
 def _apportion(shares: np.ndarray, n: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxrank1.core import profile
 from jaxrank1.core.lanes import map_tiles
+from jaxrank1.core.random.inversion import streams_at_once
 from jaxrank1.core.random.uniform import Streams
 from jaxrank1.runtime.chunks import chunk_slots, chunk_step, in_chunks, padded, unpadded
 from jaxrank1.runtime.place import Place
@@ -17,11 +18,8 @@ from jaxrank1.runtime.programs import Program
 from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.designs import Populations, Sampling
 
-BLOCK = 48
-"""Replicates of one population are drawn in runs of this many. It divides the usual tiles."""
-
-_TILE_BLOCKS = 10
-_OPERATIONS_PER_CELL = 1_500
+_LONGEST_BLOCK = 48  # It divides the usual tiles, and wastes little of a short run.
+_OPERATIONS_PER_CELL = 40  # As many of a solver's as take the time of one draw.
 
 
 class Statistic(Protocol):
@@ -41,7 +39,9 @@ class Statistic(Protocol):
     def blank(self, count: int) -> tuple[np.ndarray, ...]:
         """Room for its values."""
 
-    def __call__(self, slots: jax.Array, count: int, run: Run) -> tuple[np.ndarray, ...]:
+    def __call__(
+        self, slots: jax.Array | np.ndarray, count: int, run: Run
+    ) -> tuple[np.ndarray, ...]:
         """The values for the first `count` slots."""
 
 
@@ -61,7 +61,7 @@ class Counts(NamedTuple):
     def blank(self, count: int) -> tuple[np.ndarray]:
         return (np.empty((count, *self.shape), np.int64),)
 
-    def __call__(self, slots: jax.Array, count: int, run: Run) -> tuple[np.ndarray]:
+    def __call__(self, slots: jax.Array | np.ndarray, count: int, run: Run) -> tuple[np.ndarray]:
         return (unpadded(slots, count),)
 
 
@@ -78,55 +78,66 @@ def resample(
 
     Replicate k of a population depends only on that population, its key and k.
     """
-    tables, blocks_each = len(populations.p), -(-count // BLOCK)
+    tables, cells = len(populations.p), math.prod(sampling.shape)
+    slots = min(statistic.slots(tables * count) for statistic in statistics)
+    length, size = blocks_in(slots, cells, place)
+    blocks_each = -(-count // length)
     blocks = tables * blocks_each
-    size = max(min(statistic.slots(tables * count) for statistic in statistics) // BLOCK, 1)
-    outputs = [statistic.blank(blocks * BLOCK) for statistic in statistics]
+    outputs = [statistic.blank(blocks * length) for statistic in statistics]
 
     def work(chunk: slice, piece: Run) -> None:
         table, block = np.divmod(np.arange(chunk.start, chunk.stop), blocks_each)
         prepared = sampling.prepare(populations[table[0] : table[-1] + 1], place.dtype)
         inputs = (
             populations.keys[table],
-            (first + block * BLOCK).astype(np.uint32),
+            (first + block * length).astype(np.uint32),
             *(x[table - table[0]] for x in prepared),
         )
-        drawn = _draw(sampling, np.int32(len(table)), *(padded(x, size) for x in inputs))
-        wanted = (block[:, None] * BLOCK + np.arange(BLOCK) < count).ravel()
+        drawn = _draw(sampling, length, np.int32(len(table)), *(padded(x, size) for x in inputs))
+        start = chunk.start * length
         for statistic, wholes in zip(statistics, outputs, strict=True):
-            where: slice | np.ndarray = slice(chunk.start * BLOCK, chunk.stop * BLOCK)
-            slots = drawn
+            slots: jax.Array | np.ndarray = drawn
+            used = (len(block) - 1) * length + min(count - block[-1] * length, length)
+            where: slice | np.ndarray = slice(start, start + used)
             if not statistic.on_device:  # A search is too dear to spend on the ends of blocks.
-                where = chunk.start * BLOCK + np.flatnonzero(wanted)
-                slots = unpadded(drawn, len(wanted))[wanted]
-            used = len(wanted) if statistic.on_device else len(slots)
+                wanted = np.flatnonzero(block[:, None] * length + np.arange(length) < count)
+                slots, used, where = unpadded(drawn, used)[wanted], len(wanted), start + wanted
             with piece.piece(piece.planned / len(statistics)) as own:
-                for whole, values in zip(wholes, statistic(slots, used, own), strict=True):
+                for whole, values in zip(wholes, statistic(slots, int(used), own), strict=True):
                     whole[where] = values
 
-    drawing = math.prod(populations.p.shape[1:]) * _OPERATIONS_PER_CELL
-    operations = BLOCK * (drawing + sum(statistic.operations for statistic in statistics))
+    operations = length * (cells * _OPERATIONS_PER_CELL + sum(x.operations for x in statistics))
     step = size
     if all(statistic.on_device for statistic in statistics):
         step = chunk_step(size, operations, blocks, place)
-    in_chunks(work, blocks, step, place, run, operations=operations, tables=count / blocks_each)
+    counted = count / blocks_each
+    in_chunks(work, blocks, step, place, run, operations=operations, tables=counted)
     return [
-        tuple(x.reshape(tables, blocks_each * BLOCK, *x.shape[1:])[:, :count] for x in wholes)
+        tuple(x.reshape(tables, blocks_each * length, *x.shape[1:])[:, :count] for x in wholes)
         for wholes in outputs
     ]
 
 
-def _tables(sampling: Sampling, count: jax.Array, *blocks: jax.Array) -> jax.Array:
-    """The tables of the first `count` blocks."""
+def blocks_in(slots: int, cells: int, place: Place) -> tuple[int, int]:
+    """The length and number of a chunk's blocks: runs of one population's replicates."""
+    with place.entered():
+        length = min(_LONGEST_BLOCK, slots, streams_at_once(cells))
+    return length, slots // length
+
+
+def draw_blocks(sampling: Sampling, length: int, count: jax.Array, *blocks: jax.Array) -> jax.Array:
+    """The tables of the first `count` blocks, from their keys, first numbers and populations."""
 
     def draw_tile(blocks: tuple[jax.Array, ...]) -> jax.Array:
         keys, first, *prepared = blocks
-        return sampling.draw(prepared, Streams.runs(keys, first, BLOCK)).reshape(len(keys), -1)
+        return sampling.draw(prepared, Streams.runs(keys, first, length)).reshape(len(keys), -1)
 
-    size = len(blocks[0])
-    tile = size if profile.current().needs_wide_tiles else _TILE_BLOCKS
-    blank = jnp.zeros_like(blocks[2], shape=(size, BLOCK * math.prod(sampling.shape)))
-    return map_tiles(draw_tile, blocks, blank, tile, count).reshape(-1, *sampling.shape)
+    size, cells = len(blocks[0]), math.prod(sampling.shape)
+    tiles = 1 if profile.current().needs_wide_tiles else -(-size * length // streams_at_once(cells))
+    blank = jnp.zeros_like(blocks[2], shape=(size, length * cells))
+    return map_tiles(draw_tile, blocks, blank, -(-size // tiles), count).reshape(
+        -1, *sampling.shape
+    )
 
 
-_draw = Program(_tables, static=1)
+_draw = Program(draw_blocks, static=2)

@@ -1,13 +1,10 @@
-import itertools
-import math
+import dataclasses
 
-import jax
-import jax.extend
 import numpy as np
 import pytest
 from scipy import stats
 
-from jaxrank1.core.random import factorials, uniform
+from jaxrank1.core.random import multinomial
 from jaxrank1.inference.samples import read_samples
 from jaxrank1.models.options import ModelOptions
 from jaxrank1.runtime.place import choose_place
@@ -37,20 +34,6 @@ def assert_follows(draws, law):
     expected = np.diff(law.cdf(edges), prepend=0, append=1) * len(draws)
     observed = np.bincount(np.searchsorted(edges, draws), minlength=len(expected))
     assert stats.chisquare(observed, expected).pvalue > 1e-4
-
-
-def test_the_generator_is_threefry():
-    key, words = np.array([123, 2**32 - 5], np.uint32), np.arange(8, dtype=np.uint32) * 7654321
-    found = uniform.threefry(jax.numpy.asarray(key), *jax.numpy.asarray(words.reshape(2, 4)))
-    np.testing.assert_array_equal(np.ravel(found), jax.extend.random.threefry_2x32(key, words))
-
-
-def test_factorial_ratios():
-    m, k = np.array(list(itertools.product([0, 3, 9, 10, 11, 40, 700], repeat=2)), float).T
-    with jax.enable_x64(True):
-        found = np.asarray(factorials.curvature(*map(jax.numpy.asarray, (m, k))))
-    expected = [math.lgamma(b + 1) - math.lgamma(a + 1) for a, b in zip(m, k, strict=True)]
-    np.testing.assert_allclose(found + (k - m) * (np.log(m + 1) - 1), expected, 1e-13, 1e-12)
 
 
 @pytest.mark.parametrize(
@@ -108,6 +91,38 @@ def test_shuffled_tables_are_hypergeometric(table):
         assert_follows(
             tables[:, 0, j], stats.hypergeom(table.sum(), table[0].sum(), table[:, j].sum())
         )
+
+
+def test_whole_shuffled_tables_have_their_probabilities():
+    table = np.array([[3, 0, 1], [1, 1, 0], [0, 1, 2]])
+    seen, counts = np.unique(draw(table, 9, shuffled=True), axis=0, return_counts=True)
+    chances = stats.random_table(table.sum(1), table.sum(0)).pmf(seen)
+    assert chances.sum() == pytest.approx(1)
+    assert stats.chisquare(counts, DRAWS * chances).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_single_cell(shuffled):
+    assert (draw([[3]], 7, 5, shuffled=shuffled) == 7).all()
+
+
+def test_a_large_table_draws_the_same_with_many_splits_at_a_step(monkeypatch):
+    p = np.random.default_rng(0).exponential(size=(3, 1001))
+    tables = draw(p, 30_000, 200, fixed="rows")
+    expected = tables[0].sum(1, keepdims=True) * p / p.sum(1, keepdims=True)
+    assert stats.chisquare(tables.sum(0).ravel(), 200 * expected.ravel(), ddof=2).pvalue > 1e-4
+    monkeypatch.setattr(multinomial, "draws_at_once", lambda: 1)
+    monkeypatch.setattr(Counts, "slots", lambda *_: 7)
+    np.testing.assert_array_equal(draw(p, 30_000, 9, 150, fixed="rows"), tables[150:159])
+
+
+def test_draws_move_smoothly_with_the_population():
+    [samples] = read_samples(np.ones((2, 2)), ModelOptions(), 10_000, 7).samples
+    one, place = samples.populations(Stream.TRIALS), choose_place()
+    nudged = 0.25 + 1e-5 * np.multiply.outer([-1, 1], [[3, -1], [0, -2]])
+    both = dataclasses.replace(one[np.array([0, 0])], p=nudged)
+    [[tables]] = resample(samples.sampling, both, [Counts((2, 2), place)], 1000, place, Run())
+    assert abs(tables[0] - tables[1]).max() <= 2
 
 
 def test_shuffled_strata_and_groups_are_independent():

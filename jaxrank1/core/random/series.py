@@ -52,7 +52,7 @@ def deviation(
 def error_bound(w: jax.Array, mean: jax.Array) -> jax.Array:
     """Several times the largest error of `deviation` in any urn with this mean."""
     t = (w * w + 2) / mean
-    return 4e-5 * mean * t**5 * (t + 0.25)
+    return 4e-6 * mean * t**5 * (t + 0.25) * (w * w + 8)
 
 
 @functools.cache
