@@ -40,7 +40,8 @@ from jaxrank1.options import Alternative, Fixed, Interval
 def bootstrap(job: Job, output: Output) -> None:
     """Estimate pi and pi*, with a confidence interval.
 
-    FILE is text (CSV, TSV or spaces), a workbook, Parquet, a .npy stack, or - for standard input.
+    FILE is text (CSV, TSV or spaces), a workbook, Parquet, a Stata, SPSS or SAS file, a .npy
+    stack, or - for standard input.
     """
     table = job.table
     if table.labels and job.empty_groups.any():

@@ -24,7 +24,8 @@ from jaxrank1.options import Invalid
 def fit(job: Job, output: Output) -> None:
     """Split a table into its largest independent part and a residual.
 
-    FILE is text (CSV, TSV or spaces), a workbook, Parquet, a .npy stack, or - for standard input.
+    FILE is text (CSV, TSV or spaces), a workbook, Parquet, a Stata, SPSS or SAS file, a .npy
+    stack, or - for standard input.
     """
     from jaxrank1.solver import solve
 

@@ -75,7 +75,7 @@ def _load(
 ) -> Job:
     if len(groups) == 1:
         raise ValueError("Give --groups once for each group, as in --groups Hair,Eye --groups Sex.")
-    numbered = Path(source.path).suffix.lower() == ".npy"
+    numbered = Path(str(source.path)).suffix.lower() == ".npy"
     axes = [_axes(text, numbered) for text in groups] or None
     strata = [axis for text in given for axis in _axes(text, numbered)]
     with friendly_errors("standard input" if source.path == "-" else source.path):
@@ -84,7 +84,7 @@ def _load(
     options["given"] = strata or None
     if free not in (None, "diagonal"):
         with friendly_errors(f"--free {free}"):
-            options["free"] = TableFile(free, totals="keep").read()
+            options["free"] = TableFile(free, totals="keep", unit="counts").read()
     else:
         options["free"] = free
     empty: Any = np.zeros(len(values), bool)

@@ -7,23 +7,22 @@ from typing import Any
 
 import click
 
-from jaxrank1.tables.long import MISSING, SPELLINGS
-from jaxrank1.tables.numerals import DECIMALS
 from jaxrank1.tables.read import TableFile
-from jaxrank1.tables.totals import TOTALS
-from jaxrank1.tables.wide import LABELS
+from jaxrank1.tables.reading import CHOICES
 
-# An option has either its choices or a word for its value.
-_OPTIONS: dict[str, tuple[tuple[str, ...] | str, str]] = {
+# Each option's word for its value, unless it has choices, and its explanation.
+_OPTIONS = {
     "rows": ("COLUMN", "For records or one cell a line: the column of row categories."),
     "cols": ("COLUMN", "The column of column categories."),
     "count": ("COLUMN", "The column of counts, or 1 to count each line once."),
     "by": ("COLUMN", "Make one table for each value of this column."),
-    "totals": (TOTALS, "Leave out what looks like totals, or keep it as data."),
-    "labels": (LABELS, "Which labels a two-way table has."),
-    "missing": (MISSING, "What to do with lines whose category is blank or NA."),
-    "spellings": (SPELLINGS, "Whether 'Yes' and 'yes' are one category."),
-    "decimal": (DECIMALS, "The decimal mark."),
+    "totals": (None, "Leave out what looks like totals or percentages, or keep it as data."),
+    "labels": (None, "Which labels a two-way table has."),
+    "unit": (None, "Whether the numbers count observations, or are percentages or weights."),
+    "missing": (None, "What to do with lines whose category is blank or NA."),
+    "missing_codes": ("CODE[,...]", "Categories that mean no answer, such as -9."),
+    "spellings": (None, "Whether 'Yes' and 'yes' are one category."),
+    "decimal": (None, "The decimal mark."),
     "sheet": ("NAME", "The sheet of a workbook."),
     "delimiter": ("CHARACTER", "What separates cells, if it is detected wrongly."),
     "encoding": ("NAME", "The text's encoding, if it is detected wrongly."),
@@ -38,9 +37,8 @@ def table_source(command: Callable[..., None]) -> Callable[..., None]:
         fields = {field.name: options.pop(field.name) for field in dataclasses.fields(TableFile)}
         command(source=TableFile(**fields), **options)
 
-    for name, (values, explanation) in reversed(_OPTIONS.items()):
-        if isinstance(values, str):
-            click.option(f"--{name}", metavar=values, help=explanation)(wrapper)
-        else:
-            click.option(f"--{name}", type=click.Choice(values), help=explanation)(wrapper)
+    for name, (word, explanation) in reversed(_OPTIONS.items()):
+        choices = click.Choice(CHOICES[name]) if name in CHOICES else None
+        flag = f"--{name.replace('_', '-')}"
+        click.option(flag, metavar=word, type=choices, help=explanation)(wrapper)
     return click.argument("path", metavar="FILE")(wrapper)

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import dataclasses
 import decimal
-import math
 import numbers
 import os
 import sys
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxrank1.messages import NUMBER, option
-from jaxrank1.tables.labels import MAX_CELLS, Labelled, split_labels
+from jaxrank1.messages import NAME, NUMBER, check_choice, listing, option
+from jaxrank1.tables.alignment import arranged
+from jaxrank1.tables.frame import is_frame, to_pandas
+from jaxrank1.tables.labels import Labelled, Labels, check_cells
+from jaxrank1.tables.read import ArrowFrame, TableFile
+from jaxrank1.tables.reading import CHOICES, Question
+from jaxrank1.tables.shares import fractional
+from jaxrank1.tables.totals import data_positions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Table: TypeAlias = "ArrayLike | pd.DataFrame | pd.Series | Labelled"
+Table: TypeAlias = "ArrayLike | pd.DataFrame | pd.Series | ArrowFrame | Labelled"
 Tables: TypeAlias = "Table | Sequence[Table] | Mapping[Any, Table]"
 Totals = Literal["drop", "keep"]
 
@@ -41,21 +47,54 @@ def intake(
 
     `multiway` says that the caller's model speaks of more axes than the last two.
     """
-    keys = list(tables) if isinstance(tables, Mapping) else None
-    values, labels = split_labels(tables, totals=totals, invalid=invalid)
-    if not isinstance(values, list | tuple):
-        return Labelled(as_array(values), labels)
-    if values and all(np.isscalar(item) or all(map(np.isscalar, item)) for item in values):
-        return Labelled(as_array(values), None)
-    found = []
-    for number, item in enumerate(values):
+    check_choice("totals", totals, CHOICES["totals"])
+    if isinstance(tables, Labelled):
+        return tables
+    if type(tables) is np.ndarray or _is_plain_list(tables):
         try:
-            found.append(as_array(item))
+            return Labelled(as_array(tables), None)
+        except ValueError:
+            if isinstance(tables, np.ndarray) or _is_one_table(tables):
+                raise
+    if _is_crosstab(tables):
+        return _from_crosstab(tables, multiway)
+    if _is_a(tables, "xarray", "DataArray"):
+        return _from_xarray(tables, totals, multiway)
+    if isinstance(tables, list | tuple) and tables and _is_one_table(tables):
+        if not all(_is_a(row, "pandas", "Series") for row in tables):
+            return Labelled(as_array([_unmasked(row) for row in tables]), None)
+        tables = sys.modules["pandas"].DataFrame(list(tables))
+    if is_frame(tables):
+        return _from_frame(TableFile(to_pandas(tables), totals=totals), invalid, multiway)
+    if not isinstance(tables, list | tuple | Mapping):
+        return Labelled(as_array(tables), None)
+
+    members = dict(tables if isinstance(tables, Mapping) else enumerate(tables))
+    if not members:
+        raise ValueError("There are no tables.")
+    found = []
+    for key, member in members.items():
+        try:
+            table = intake(member, totals=totals, invalid=invalid, multiway=multiway)
+            if isinstance(table, Assorted):
+                raise ValueError("Its own tables differ in shape or labels. Pass one flat dict.")
         except ValueError as error:
-            raise ValueError(f"Table {number}: {error}") from None
-    if len({array.shape for array in found}) == 1:
-        return Labelled(np.stack(found), None)
-    return Assorted([Labelled(array, None) for array in found], keys)
+            raise ValueError(f"Table {key!r}: {error}") from None
+        found.append(table)
+    return _stacked(found, list(members) if isinstance(tables, Mapping) else None, multiway)
+
+
+def read_mask(mask: Any) -> Labelled:
+    """Like `intake`, but zeros and ones are in no doubt."""
+    if is_frame(mask):
+        frame = to_pandas(mask)
+        numeric = frame.ndim == 2 and all(dtype.kind in "biuf" for dtype in frame.dtypes)  # type: ignore[union-attr]
+        labels = "cols" if numeric and "Unnamed: 0" not in frame else None
+        return TableFile(frame, totals="keep", labels=labels, unit="counts").read()
+    found = intake(mask, totals="keep", multiway=True)
+    if isinstance(found, Assorted):
+        raise ValueError("free must be one mask. Its labels place it on each table.")
+    return found
 
 
 def as_array(tables: Any) -> np.ndarray:
@@ -64,10 +103,10 @@ def as_array(tables: Any) -> np.ndarray:
         raise ValueError("Expected a table, but got a name. Read a file with read_table first.")
     if (jax := sys.modules.get("jax")) and isinstance(tables, jax.core.Tracer):
         raise ValueError("This call runs on the host. Under jit, vmap or grad, use jaxrank1.core.")
-    if np.ma.is_masked(tables):
-        tables = tables.astype(float).filled(np.nan)
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(tables):
+        tables = _densified(tables)
     try:
-        array = np.asarray(tables)
+        array = np.asarray(_unmasked(tables))
     except ValueError as error:
         raise ValueError("The rows of a table must all have the same length.") from error
     if array.ndim < 2:
@@ -76,9 +115,7 @@ def as_array(tables: Any) -> np.ndarray:
     shape = array.shape[-2:]
     if 0 in shape:
         raise ValueError(f"A table needs at least one row and one column, but has shape {shape}.")
-    if math.prod(shape) > MAX_CELLS:
-        size = "x".join(map(str, shape))
-        raise ValueError(f"A {size} table is past the limit of {MAX_CELLS:,} cells.")
+    check_cells(shape)
     if array.dtype == object:
         for cell in array.flat:
             if not isinstance(cell, numbers.Real | decimal.Decimal):
@@ -92,11 +129,138 @@ def as_array(tables: Any) -> np.ndarray:
 def sample_sizes(table: Labelled, axes: int) -> np.ndarray:
     """The totals over the last `axes` axes, if the valid `table` counts observations."""
     cells, last = np.asarray(table.values, float), tuple(range(-axes, 0))
-    whole = np.round(cells)
-    # Counts that were scaled and scaled back may be off in their last digits.
-    if (np.abs(cells - whole) > 1e-12 * cells).any():
+    broken, size = fractional(cells).any(), option("n", NUMBER)
+    if table.doubt == "weights":
+        counts = f"If they are counts, read them with {option('unit', 'counts')}. "
         raise ValueError(
-            "A table holds proportions or fractional counts, which don't tell the sample size. "
-            f"Pass whole counts, or give the number of observations with {option('n', NUMBER)}."
+            "The table adds up a column that looks like sampling weights, whose sum is not the "
+            f"sample size. {'' if broken else counts}For weights, give the effective number "
+            f"of observations with {size}."
         )
-    return whole.sum(last)
+    if broken or table.doubt:
+        what = "percentages or other shares" if table.doubt else "proportions or fractional counts"
+        raise ValueError(
+            f"A table holds {what}, which don't tell the sample size. Pass whole counts, or give "
+            f"the number of observations with {size}."
+        )
+    return np.round(cells).sum(last)
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    """Like isinstance, but a library that the user hasn't imported stays so."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_crosstab(value: object) -> bool:
+    """SciPy doesn't export the class of its result."""
+    return type(value).__name__ == "CrosstabResult"
+
+
+def _is_plain_list(tables: object) -> bool:
+    """Whether these are nested lists in which NumPy would overlook no label and no mask."""
+    level = [tables]
+    while (kinds := set(map(type, level))) and kinds <= {list, tuple}:
+        level = list(chain.from_iterable(level))  # type: ignore[arg-type]
+    return type(tables) in (list, tuple) and all(
+        kind is np.ndarray or issubclass(kind, numbers.Number) for kind in kinds
+    )
+
+
+def _is_one_table(items: Any) -> bool:
+    """Whether the items of a list are rows or cells, and not tables."""
+    first = items[0] if len(items) else 0
+    if isinstance(first, list | tuple) and not _is_crosstab(first):
+        return not first or not (isinstance(first[0], list | tuple) or np.ndim(first[0]))
+    if _is_a(first, "pandas", "Series"):
+        return first.index.nlevels == 1  # type: ignore[union-attr]
+    return np.isscalar(first) or getattr(first, "ndim", 2) < 2
+
+
+def _unmasked(cells: Any) -> Any:
+    if _is_a(cells, "numpy.ma", "MaskedArray") and np.ma.is_masked(cells):
+        return cells.astype(float).filled(np.nan)
+    return cells
+
+
+def _densified(table: Any) -> np.ndarray:
+    check_cells(table.shape)
+    cells, array = table.tocoo(), table.toarray()
+    # Entries for one cell add up, and must not hide a negative one.
+    negative = cells.data < 0
+    array[tuple(axis[negative] for axis in cells.coords)] = cells.data[negative]
+    return array
+
+
+def _from_frame(source: TableFile, invalid: str, multiway: bool) -> Labelled:
+    try:
+        table = source.read(invalid)
+    except Question as question:
+        raise ValueError(
+            f"{question} These are options of read_table, which takes a frame as well as a path."
+        ) from None
+    if table.labels and table.values.ndim > 2 and not multiway:
+        names = table.labels.names
+        raise _ask_for_model(
+            f"The index has {len(names)} levels{'' if None in names else f' ({listing(names)})'}",
+            f"pass read_table(counts, rows={NAME}, cols={NAME}, by={NAME})",
+        )
+    return table
+
+
+def _from_crosstab(result: Any, multiway: bool) -> Labelled:
+    if len(result.elements) > 2 and not multiway:
+        raise _ask_for_model(f"This crosses {len(result.elements)} variables", "pass its `count`")
+    levels = tuple(np.asarray(level).tolist() for level in result.elements)
+    return Labelled(as_array(result.count), Labels(levels, (None,) * len(levels)))
+
+
+def _ask_for_model(subject: str, batch: str) -> ValueError:
+    return ValueError(
+        f"{subject}, so it is either one multi-way table or a batch of two-way tables. For one "
+        f"table, use solve_multiway, or name the model with groups or given. For a batch, {batch}."
+    )
+
+
+def _from_xarray(array: Any, totals: str | None, multiway: bool) -> Labelled:
+    """As in any array, the last two dimensions are the table unless the model names more."""
+    values = as_array(array.to_numpy())
+    levels = [array.indexes.get(name, range(size)) for name, size in array.sizes.items()]
+    labels = Labels(tuple(levels), tuple(array.dims))
+    inner = range(0 if multiway else values.ndim - 2, values.ndim)
+    texts = [labels.texts(k) if k in inner and labels.given(k) else None for k in range(array.ndim)]
+    if not any(texts):
+        return Labelled(values, labels)
+    values = values.astype(float, copy=False)
+    kept = data_positions(values, texts, [f"{name!r} level" for name in array.dims], totals)
+    if tuple(map(len, kept)) != values.shape:
+        values, labels = values[np.ix_(*kept)], labels.take(kept)
+    return Labelled(values, labels)
+
+
+def _stacked(
+    tables: list[Labelled], keys: list[Hashable] | None, multiway: bool
+) -> Labelled | Assorted:
+    """One array, if the tables have the same labels in any order, or none and the same shape."""
+    first = next((table for table in tables if table.labels), tables[0])
+    shape, labels = first.values.shape, first.labels
+    arrays = []
+    for table in tables:
+        values: np.ndarray | None = table.values
+        if table.labels and labels:
+            same = _given(table.labels) == _given(labels) or multiway
+            same = same and table.values.size == first.values.size
+            values = arranged(table.values, table.labels, labels, shape) if same else None
+        elif labels and not multiway:
+            values = None
+        if values is None or values.shape != shape:
+            return Assorted(tables, keys)
+        arrays.append(values)
+    if labels or keys:
+        cells = labels or Labels.numbered(shape)
+        labels = Labels((keys or range(len(tables)), *cells.levels), (None, *cells.names))
+    doubt = next((table.doubt for table in tables if table.doubt), None)
+    return Labelled(np.stack(arrays), labels, doubt)
+
+
+def _given(labels: Labels) -> int:
+    return sum(map(labels.given, range(len(labels.levels))))

@@ -1,189 +1,205 @@
-"""The one way in for files, for both Python and the command line."""
+"""The one way from a file or a frame to a table, for Python, the command line and studies."""
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
 from jaxrank1.messages import NAME, option
-from jaxrank1.tables import grid
-from jaxrank1.tables.labels import Labelled, Labels, mark_settled, settle, split_labels
-from jaxrank1.tables.long import tabulate
+from jaxrank1.tables.categories import refuse_identifiers
+from jaxrank1.tables.files import formats
+from jaxrank1.tables.frame import Frame, from_pandas, to_pandas
+from jaxrank1.tables.labels import Labelled, Labels
+from jaxrank1.tables.reading import Question, Reading
+from jaxrank1.tables.records import refuse_second_header, tabulate, without_notes
+from jaxrank1.tables.totals import data_positions
 from jaxrank1.tables.wide import read_wide
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_BYTES = 100_000_000
-MAX_ARRAY_BYTES = 4_000_000_000
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
+class ArrowFrame(Protocol):
+    """A frame of Polars, Arrow, DuckDB or any other library that speaks Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-@dataclass(frozen=True)
-class TableFile:
-    """A file, or "-" for standard input, and how to read it. `read_table` explains the fields."""
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pd.Series | ArrowFrame"
 
-    path: str | os.PathLike[str]
-    rows: str | None = None
-    cols: str | None = None
-    count: str | int | None = None
-    by: str | None = None
-    totals: str | None = None
-    labels: str | None = None
-    missing: str | None = None
-    spellings: str | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
+_SETTLED, _DOUBT = "jaxrank1_settled", "jaxrank1_doubt"
 
-    def read(self) -> Labelled:
+
+@dataclasses.dataclass(frozen=True)
+class TableFile(Reading):
+    """A file, "-" for standard input, or a frame; and how to read it."""
+
+    path: Source
+
+    def read(self, invalid: str = "raise") -> Labelled:
         """A table, or with `by` a stack of them. Only a .npy file has no labels."""
         if self.rows is not None and self.cols is not None:
-            groups = [] if self.by is None else [self.by]
-            return self.tabulate([*groups, self.rows, self.cols])
+            return self.tabulate([*([] if self.by is None else [self.by]), self.rows, self.cols])
         if any(name is not None for name in (self.rows, self.cols, self.count, self.by)):
             raise ValueError(
-                "Reading by column names needs both "
-                f"{option('rows', NAME)} and {option('cols', NAME)}."
+                f"Reading by column names needs both {option('rows', NAME)} and "
+                f"{option('cols', NAME)}."
             )
-        if self._suffix == ".npy":
-            return Labelled(self._array(), None)
-        if self._suffix in _PARQUET:
-            frame = grid.read_parquet(self._bytes())
-            indexed = frame.index.dtype.kind not in "iu" or frame.index.name is not None
-            if indexed and frame.shape[1] > 1 and all(t.kind in "iuf" for t in frame.dtypes):
-                return Labelled(*split_labels(frame, totals=self.totals))
-            cells = grid.from_frame(frame)
-            numeric = all(dtype.kind in "iuf" for dtype in frame.dtypes)
-            numbered = numeric and list(map(str, frame)) == list(map(str, range(frame.shape[1])))
-            labels = self.labels or ("cols" if numbered else None)
-        else:
-            cells, labels = self._grid(), self.labels
-        return Labelled(*read_wide(cells, labels=labels, totals=self.totals, decimal=self.decimal))
+        if not isinstance(self.path, str | os.PathLike):
+            data = to_pandas(self.path)
+            table = _settled(data, self) or self._whole(from_pandas(data), invalid)
+            doubt = None if self.unit else data.attrs.get(_DOUBT)
+            return dataclasses.replace(table, doubt=table.doubt or doubt)
+        if Path(self.path).suffix.lower() == ".npy":
+            return self._array(formats.read_array(self.path))
+        return self._whole(formats.read_frame(self.path, self, None), invalid)
 
-    def tabulate(self, factors: Sequence[str]) -> Labelled:
+    def records(self, names: Sequence[Hashable]) -> Frame:
+        """The lines below the header, which is the line with these names, and without footnotes."""
+        if isinstance(self.path, str | os.PathLike):
+            frame = formats.read_frame(self.path, self, names)
+        else:
+            frame = from_pandas(to_pandas(self.path))
+        columns = list(map(frame.column, names))
+        if not len(frame):
+            raise ValueError("It has a header, but no lines below it.")
+        refuse_second_header(frame, columns)
+        return without_notes(frame, counted=str(self.count) not in ("None", "1"))
+
+    def tabulate(self, factors: Sequence[Hashable]) -> Labelled:
         """An array with one axis for each of any number of named columns."""
-        found = tabulate(
-            self._grid(),
-            factors,
-            count=self.count,
-            totals=self.totals,
-            missing=self.missing,
-            spellings=self.spellings,
-            decimal=self.decimal,
+        frame = self.records(factors)
+        titles = [column.title for column in frame.columns]
+        named = self.count is not None and (str(self.count) != "1" or "1" in titles)
+        names = [*factors, *[self.count] * named]
+        chosen = [frame.columns.index(frame.column(name)) for name in names]
+        if len(set(chosen)) < len(chosen):
+            raise ValueError("One column is named twice. Each option needs a column of its own.")
+        count = chosen.pop() if named else None
+        if self.count is None and _is_series(self.path) and len(titles) - 1 not in chosen:
+            count = len(titles) - 1
+        for j in chosen:
+            refuse_identifiers(frame.columns[j])
+        return tabulate(frame, chosen, count, self)
+
+    def _whole(self, frame: Frame, invalid: str) -> Labelled:
+        """A frame whose columns nobody named: a two-way table, or counts under a MultiIndex."""
+        if frame.indexed < 2 or len(frame.columns) != frame.indexed + 1 or self.labels:
+            return read_wide(frame, self, invalid)
+        # Whoever grouped the records has already said what a category is.
+        reading = dataclasses.replace(
+            self, missing=self.missing or "keep", spellings=self.spellings or "keep"
         )
-        return Labelled(*found)
+        return tabulate(frame, range(frame.indexed), frame.indexed, reading, invalid)
 
-    @property
-    def _suffix(self) -> str:
-        return Path(self.path).suffix.lower()
-
-    def _grid(self) -> grid.Grid:
-        if self._suffix == ".npy":
-            raise ValueError("A .npy file has no named columns.")
-        if self._suffix in _WORKBOOKS:
-            return grid.from_workbook(self._bytes(), self.sheet)
-        if self._suffix in _PARQUET:
-            return grid.from_frame(grid.read_parquet(self._bytes()))
-        delimiter = "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
-        return grid.from_text(self._bytes(), self.encoding, delimiter)
-
-    def _bytes(self) -> bytes:
-        if self.path == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
-            with open(Path(self.path).expanduser(), "rb") as file:
-                data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"It is past the limit of {MAX_BYTES // 10**6} MB.")
-        if not data.strip():
-            raise ValueError("It is empty.")
-        return data
-
-    def _array(self) -> np.ndarray:
-        path = Path(self.path).expanduser()
-        if path.stat().st_size > MAX_ARRAY_BYTES:
-            raise ValueError(f"It is past the limit of {MAX_ARRAY_BYTES // 10**9} GB.")
-        try:
-            # Mapping first checks the header against the file's length before memory is taken.
-            array = np.array(np.lib.format.open_memmap(path, mode="r"))
-        except ValueError as error:
-            raise ValueError(f"Cannot read it as a NumPy array of numbers: {error}") from None
-        if array.dtype.kind not in "biuf" or array.ndim < 2:
-            raise ValueError(
-                f"It holds {array.dtype} values of shape {array.shape}, and not tables of numbers."
-            )
-        if array.ndim > 2:
-            return array
-        return settle(array.astype(float), Labels.numbered(array.shape), self.totals)[0]
+    def _array(self, array: np.ndarray) -> Labelled:
+        if array.ndim == 2:
+            texts = [Labels.numbered(array.shape).texts(axis) for axis in (0, 1)]
+            kept = data_positions(array.astype(float), texts, ("row", "column"), self.totals)
+            array = array[np.ix_(*kept)].astype(float)
+        return Labelled(array, None, "shares" if self.unit == "shares" else None)
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: Source,
     *,
-    rows: str | None = None,
-    cols: str | None = None,
-    count: str | int | None = None,
-    by: str | None = None,
+    rows: Hashable | None = None,
+    cols: Hashable | None = None,
+    count: Hashable | None = None,
+    by: Hashable | None = None,
     totals: str | None = None,
     labels: str | None = None,
+    unit: str | None = None,
     missing: str | None = None,
+    missing_codes: str | float | Iterable[str | float] | None = None,
     spellings: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
-) -> pd.DataFrame | dict[str, pd.DataFrame] | np.ndarray:
-    """Read a contingency table from text, a workbook, Parquet or .npy; "-" is standard input.
-
-    Returns a DataFrame of counts; with `by`, a dict of them, one a group; and for a .npy file,
-    its array. `solve` takes each of these. Whatever is left out is reported as a `TableNote`
-    warning, and whatever is ambiguous raises a ValueError that names the option to give.
+) -> pd.DataFrame | dict[Hashable, pd.DataFrame] | np.ndarray:
+    """Read a contingency table from a file or a data frame.
 
     Args:
+        path: Text, a workbook, Parquet, .npy, or a Stata, SPSS or SAS file, perhaps compressed;
+            "-" for standard input; or a frame of pandas, Polars or Arrow.
         rows, cols: The columns to cross-tabulate, where each line is a record or a cell.
         count: The column of counts, or 1 to count each line once.
         by: A column that splits the lines into groups.
-        totals: "drop" or "keep" rows and columns that may be totals.
+        totals: "drop" or "keep" what may be totals, bases, percentages or statistics.
         labels: Which labels a two-way table has: "both", "rows", "cols" or "none".
+        unit: Whether the numbers are "counts" of observations, or "shares" such as percentages
+            and sampling weights, which are fitted as they stand and give no sample size.
         missing: "drop" lines with a blank or NA category, "drop-blank" only the blank ones,
-            or "keep" both as categories.
+            "keep" both as categories, or "fill" each blank from the line above.
+        missing_codes: Categories that mean no answer, such as [-9, 99] or "-9,99".
         spellings: "merge" or "keep" categories that differ only in case or punctuation.
         decimal: The decimal mark, "." or ",".
         sheet: The name of a workbook's sheet.
         delimiter, encoding: Override what is detected in a text file.
+
+    Returns:
+        A DataFrame of counts; with `by`, a dict of them, one a group; and for a .npy file, its
+        array. Every call takes each of these. What was left out is told in a `TableNote` warning.
+
+    Raises:
+        ValueError: If the input has a fault, or two readings. The message names the option
+            for each.
+
+    Example:
+        >>> import pandas as pd
+        >>> people = pd.DataFrame({"eye": list("aabbb"), "hair": list("xyxyy")})
+        >>> read_table(people, rows="eye", cols="hair").to_numpy().tolist()
+        [[1, 1], [1, 2]]
     """
-    table = TableFile(
-        path,
-        rows,
-        cols,
-        count,
-        by,
-        totals,
-        labels,
-        missing,
-        spellings,
-        decimal,
-        sheet,
-        delimiter,
-        encoding,
-    ).read()
+    table = TableFile(**locals()).read()
     values, found = table.values, table.labels
     if found is None:
         return values
     if np.array_equal(values, np.round(values)) and values.max() < 2**53:
         values = values.astype(np.int64)
-    if by is None:
-        return mark_settled(found.frame(values))
-    within = Labels(found.levels[1:], found.names[1:])
-    frames = (mark_settled(within.frame(table)) for table in values)
-    return dict(zip(found.texts(0), frames, strict=True))
+    if by is not None:
+        frames = (_settle(found.select((1, 2)).frame(group), table) for group in values)
+        return dict(zip(found.levels[0], frames, strict=True))
+    if values.ndim > 2:
+        raise Question(
+            f"The index has {values.ndim} levels. Name two with {option('rows', NAME)} and "
+            f"{option('cols', NAME)}, and a third with {option('by', NAME)}."
+        )
+    return _settle(found.frame(values), table)
+
+
+def _is_series(data: object) -> bool:
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series)
+
+
+def _settle(frame: pd.DataFrame, table: Labelled) -> pd.DataFrame:
+    """Record that the frame needs no more questions, until its size or sum changes."""
+    frame.attrs[_SETTLED] = _fingerprint(frame.to_numpy(float))
+    if table.doubt:
+        frame.attrs[_DOUBT] = table.doubt
+    return frame
+
+
+def _settled(data: pd.DataFrame | pd.Series, reading: Reading) -> Labelled | None:
+    """The table that `read_table` returned, if this is still that and no option says otherwise."""
+    if _SETTLED not in data.attrs or data.ndim != 2:
+        return None
+    if reading.totals == "drop" or reading.labels or reading.unit or reading.missing_codes:
+        return None
+    if not all(dtype.kind in "iuf" for dtype in data.dtypes):  # type: ignore[union-attr]
+        return None
+    values = data.to_numpy(float, na_value=np.nan)
+    if not (values >= 0).all() or data.attrs[_SETTLED] != _fingerprint(values):
+        return None
+    return Labelled(values, Labels(tuple(data.axes), tuple(axis.name for axis in data.axes)))
+
+
+def _fingerprint(values: np.ndarray) -> str:
+    return f"{sorted(values.shape)} {values.sum():.10g}"

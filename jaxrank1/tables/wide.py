@@ -1,213 +1,241 @@
-"""Read a grid as a two-way table: tell its labels from its counts, or ask."""
+"""Read a frame as a two-way table: tell its labels from its counts, or ask."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from jaxrank1.messages import NAME, check_choice, listing, note, option
-from jaxrank1.tables import numerals
-from jaxrank1.tables.edges import Line, rectangle
-from jaxrank1.tables.grid import CHARACTER, Grid, transpose
-from jaxrank1.tables.labels import Labels, settle
-from jaxrank1.tables.long import means_count
-from jaxrank1.tables.numerals import is_number, means_missing, rough_value
-
-LABELS = ("both", "rows", "cols", "none")
+from jaxrank1.messages import NAME, listing, note, option, quote
+from jaxrank1.tables.categories import code_set, plain, shown
+from jaxrank1.tables.frame import Column, Frame
+from jaxrank1.tables.labels import Labelled, Labels, check_cells, text_of
+from jaxrank1.tables.numerals import (
+    fault,
+    in_order,
+    is_error,
+    is_number,
+    is_series,
+    means_missing,
+    read_numbers,
+    rises,
+)
+from jaxrank1.tables.reading import CHARACTER, Question, Reading
+from jaxrank1.tables.records import name_distinct_cells
+from jaxrank1.tables.shares import judge_unit, means_count, means_percent
+from jaxrank1.tables.totals import data_positions
 
 _MOST_CODES = 20
-_NAME_OF_CODES = re.compile(r"(.+[ _.])?(id|code|no|index|year|age|dose|level|group|class)\.?")
 
 
-def read_wide(
-    grid: Grid, *, labels: str | None, totals: str | None, decimal: str | None
-) -> tuple[np.ndarray, Labels]:
-    """`labels` says which labels the table has; None works it out, or asks."""
-    check_choice("labels", labels, LABELS)
-    if not any(is_number(cell) for line in grid.lines for cell in line):
-        raise _long_form(grid.lines[0], "It holds no counts.")
-    lines, named = rectangle(grid)
-    has_header = labels in ("both", "cols") if labels else named or _starts_with_header(lines)
-    header, body = (lines[0], lines[1:]) if has_header else (None, lines[named:])
-    if not body:
-        raise ValueError("It has a header, but no counts.")
-
-    columns = transpose(body)
-    last = len(columns) - 1
-    wordy = [j for j, column in enumerate(columns) if _is_wordy(column, first=j == 0)]
-    ignored = []
-    if header and not header[0] and wordy == [0, last] and last > 2:
-        note(f"Left out as remarks: the last column, {listing(header[-1:])}.")
-        ignored = [wordy.pop()]
-    elif header and not header[0] and wordy and wordy[0] > 0:
-        ignored = [0]  # R and pandas number the lines that they save.
-    if labels is None:
-        _refuse_long_form(header, columns, wordy, len(ignored))
-        printed = grid.delimiter == " "
-        stubs = wordy or ([0] if _starts_with_labels(header, columns, printed) else [])
-    elif labels in ("both", "rows"):
-        leading = range(max((j for j in wordy if j < last), default=-1) + 1)
-        stubs = sorted({*leading, *wordy}.difference(ignored)) or [0]
-    else:
-        stubs = []
-    data = sorted(set(range(last + 1)).difference(stubs, ignored))
+def read_wide(frame: Frame, reading: Reading, invalid: str = "raise") -> Labelled:
+    """The table without its totals. A cell that is no count raises, unless `invalid` is "nan"."""
+    if not len(frame) or len(frame.columns) == frame.indexed:
+        raise ValueError("A table needs at least one row and one column.")
+    check_cells((len(frame), len(frame.columns) - frame.indexed - 1))
+    stubs, data = _split(frame, reading.labels)
     if not data:
         raise ValueError("It has labels, but no counts.")
+    values, percent = read_numbers(data, reading.decimal, frame.delimiter)
+    labels = _labels(frame, stubs, data)
+    texts = [labels.texts(0), labels.texts(1)]
+    if broken := next(filter(is_error, [*texts[0], *texts[1]]), None):
+        raise ValueError(f"A label {fault(np.nan, broken)}")
 
-    cells = np.array(body, object)[:, data]
-    values = numerals.parse(list(cells.flat), decimal, grid.delimiter).reshape(cells.shape)
-    numbered = Labels.numbered(cells.shape, start=1).levels
-    rows = [" / ".join(filter(None, (line[j] for j in stubs))) for line in body]
-    name = " / ".join(filter(None, (header[j] for j in stubs))) if header else ""
-    found = Labels(
-        (rows if stubs else numbered[0], [header[j] for j in data] if header else numbered[1]),
-        (name or None, None),
-    )
-    values, found = settle(values, found, totals, cells)
-    numerals.check_units(list(cells.flat))
+    marked = texts if percent.all() else [_signed(texts[0], percent), _signed(texts[1], percent.T)]
+    kept = data_positions(values, marked, ("row", "column"), reading.totals, typed_in=True)
+    if reading.totals == "drop" and tuple(map(len, kept)) == values.shape:
+        raise ValueError(
+            f"{option('totals', 'drop')} found no totals: nothing is labelled as one or is the "
+            "sum of the rest."
+        )
+    if codes := code_set(reading.missing_codes):
+        kept = [at[[plain(texts[k][i]) not in codes for i in at]] for k, at in enumerate(kept)]
+    block, labels = np.ix_(*kept), labels.take(kept)
+    values, percent = values[block], percent[block]
+    if not values.size:
+        raise ValueError("Nothing is left without the totals and the missing codes.")
+    if invalid == "raise":
+        _refuse_faults(values, labels, [data[j].take(kept[0]) for j in kept[1]], percent)
+    if values.shape[1] == 1 < len(values) and not (reading.labels or _is_crossed(frame)):
+        raise _ask_for_names(frame, "It has one column of counts, so π would be 1.", stubs)
+
     for axis, noun in enumerate(("rows", "columns")):
-        if repeated := [text for text, n in Counter(found.texts(axis)).items() if n > 1]:
+        if repeated := [text for text, n in Counter(labels.texts(axis)).items() if n > 1]:
             note(f"Several {noun} are labelled {listing(repeated)}. They were kept apart.")
-    return values, found
+    titled = any(map(means_percent, frame.caption.split() + [stub.title for stub in stubs]))
+    named = any(all(map(means_percent, labels.texts(axis))) for axis in (0, 1))
+    in_percent = bool(percent.any() or named or (titled and abs(values.sum() - 100) <= 5))
+    counted = frame.axes is not None and (_is_crossed(frame) or not (frame.headed or stubs))
+    counted = counted and all(column.cells.dtype.kind in "iu" for column in data)
+    doubt = judge_unit(values[None], reading.unit, percent=in_percent, counted=counted)
+    return Labelled(values, labels, doubt)
 
 
-def _starts_with_header(lines: Sequence[Line]) -> bool:
-    """Whether a first line that has numbers in it holds the column labels."""
-    corner, *rest = lines[0]
-    below = [line[0] for line in lines[1:]]
-    if not below or not rest:
-        return False
-    if not corner and all(below[:-1]) and below[0]:
-        if _rises(rest) or _rises(below) or not all(map(is_number, below)):
-            return True
-        doubtful = True  # Or else the first count is missing.
-    elif any(map(means_missing, rest)):
-        return False
-    elif is_number(corner) and all(map(is_number, rest)):
-        doubtful = _counts_up(lines[0])
-    elif not is_number(corner) and all(map(is_number, below)):
-        return bool(corner)
-    elif all(map(is_number, rest)):
-        doubtful = _is_ordered(rest)
+def _signed(labels: Sequence[str], percent: np.ndarray) -> list[str]:
+    """Percent signs all along a row say as much as one in its label."""
+    signs = map(all, percent)
+    return [f"{text} (%)" if sign else text for text, sign in zip(labels, signs, strict=True)]
+
+
+def _split(frame: Frame, labels: str | None) -> tuple[list[Column], list[Column]]:
+    """The columns of row labels, and those of counts."""
+    columns = list(frame.columns)
+    wordy = [c for j, c in enumerate(columns) if j < frame.indexed or _is_wordy(c, first=j == 0)]
+    first, last = columns[0], columns[-1]
+    if frame.headed and not first.title and len(columns) > 2:
+        if wordy == [first, last] and len(columns) > 3 and not frame.axes:
+            note(f"Left out as remarks: the last column, {quote(last.title)}.")
+            columns, wordy = columns[:-1], [first]
+        elif not _is_wordy(first, first=True) and frame.indexed < 2:
+            labelled = set(wordy) - {first} or is_series(columns[1].sample.lines())
+            if labelled and not frame.indexed:  # R and pandas number the lines that they save.
+                columns = columns[1:]
+
+    if labels is None:
+        _refuse_lines(frame, columns, wordy)
+        stubs = wordy or columns[: _starts_with_labels(frame, columns)]
+    elif labels in ("both", "rows"):
+        end = max((j for j, column in enumerate(columns[:-1]) if column in wordy), default=-1)
+        stubs = [c for j, c in enumerate(columns) if j <= end or c in wordy] or columns[:1]
     else:
-        words = [j for j, cell in enumerate(lines[0]) if j and not is_number(cell)]
-        if not any(is_number(line[j]) for line in lines[1:] for j in words):
-            return False
-        if _is_ordered(rest) and not is_number(corner):
-            return True
-        doubtful = True
-    if doubtful:
-        with_header, without = ("cols", "none") if is_number(corner) else ("both", "rows")
-        without = without if corner else "none"
-        raise ValueError(
-            f"The first line ({listing(lines[0], 5)}) could be column labels or counts. Give "
-            f"{option('labels', with_header)} if it is labels, or "
-            f"{option('labels', without)} if it is counts."
-        )
-    return False
+        stubs = columns[: frame.indexed]
+    return stubs, [column for column in columns if column not in stubs]
 
 
-def _starts_with_labels(header: Line | None, columns: Sequence[Line], printed: bool) -> bool:
-    """Whether a first column that has numbers in it holds the row labels."""
-    column = columns[0]
-    words = [cell for cell in column if not is_number(cell) and not means_missing(cell)]
-    ordered = len(column) > 1 and _is_ordered(column)
-    if header is None:
-        doubtful = _counts_up(column) or (bool(words) and ordered)
-    elif printed and not header[0] and not words and not _rises(column):
-        header, doubtful = None, True  # A title may happen to have one word for each column.
-    elif not header[0] or (words and ordered) or all(map(is_number, header[1:])):
-        return bool(words) or not is_number(header[0])
-    else:
-        coded = _NAME_OF_CODES.fullmatch(header[0].casefold()) or _counts_up(sorted(column))
-        doubtful = len(columns) > 2 and bool(ordered or coded)
-    if doubtful:
-        with_labels, without = ("both", "cols") if header else ("rows", "none")
-        raise ValueError(
-            f"The first column ({listing(column, 5)}) could be row labels or counts. Give "
-            f"{option('labels', with_labels)} if it is labels, or "
-            f"{option('labels', without)} if it is counts."
-        )
-    return False
-
-
-def _refuse_long_form(
-    header: Line | None, columns: Sequence[Line], wordy: list[int], ignored: int
-) -> None:
-    """Ask for column names if the lines look like cells or records, and not like rows."""
-    height = len(columns[0])
-    repetitive = [j for j, column in enumerate(columns) if 3 * len(set(column)) <= 2 * height]
-    cornered = header is not None and not header[0]
-    # A column that only numbers the lines is no sign of a two-way table.
-    labelled = bool(wordy) or (cornered and not _counts_up(columns[0]))
-    few = [j for j in repetitive if len(set(columns[j])) <= _MOST_CODES]
-    tall = height >= (50 if labelled else (3 if header else 4) * len(columns))
-    crossed = header is not None and not labelled and _cross(columns, repetitive)
-    coded = (len(few) >= 2 and tall and not (cornered and wordy)) or crossed
-    if len(wordy) > 1:
-        reason = "Several of its columns hold text."
-    elif wordy and wordy[0] in repetitive:
-        reason = "Its row labels repeat."
-    elif wordy and ignored < wordy[0] < len(columns) - 1:
-        reason = f"It has text between numbers (or needs {option('delimiter', CHARACTER)})."
-    elif header and repetitive and len(columns) > 2 and any(map(means_count, header)):
-        reason = "Its lines look like the cells of a table, one a line."
-    elif (
-        coded
-        and (header is not None or height >= 4 * len(columns))
-        and (not labelled or height >= 50)
-    ):
-        reason = "Its columns repeat a few values, as the codes of categories do."
-    else:
-        return
-    wide = ("both" if labelled or cornered else "cols") if header else None
-    raise _long_form(header, reason, wide or ("rows" if wordy else "none"))
-
-
-def _long_form(header: Line | None, reason: str, labels: str | None = None) -> ValueError:
-    names = f"The columns are {listing(filter(None, header))}." if header else "Add a header."
-    wide = f" If it is a two-way table, give {option('labels', labels)}." if labels else ""
-    return ValueError(
-        f"{reason} If each line is a record or a cell, name the columns with "
-        f"{option('rows', NAME)}, {option('cols', NAME)} and, if there are counts, "
-        f"{option('count', NAME)}. {names}{wide}"
-    )
-
-
-def _cross(columns: Sequence[Line], chosen: list[int]) -> bool:
-    """Whether the chosen columns name a different cell on each line, and leave one for counts."""
-    chosen = [j for j in chosen if j < len(columns) - 1]
-    cells = set(zip(*(columns[j] for j in chosen), strict=True))
-    possible = np.prod([float(len(set(columns[j]))) for j in chosen])
-    return len(chosen) > 1 and len(cells) == len(columns[0]) >= possible * 0.6
-
-
-def _is_wordy(column: Line, *, first: bool) -> bool:
+def _is_wordy(column: Column, *, first: bool) -> bool:
     """Whether the column holds labels. Past the first, "<5" is a count that was withheld."""
-    cells = set(column)
-    numbers = sum(map(is_number, cells))
-    words = [cell for cell in cells if not is_number(cell) and not means_missing(cell)]
+    if column.categorical or column.typed:
+        return column.categorical
+    texts = column.sample.texts
+    numbers = sum(map(is_number, texts))
+    words = [text for text in texts if not (is_number(text) or means_missing(text))]
     if first:
-        return len(words) >= max(numbers, 1)
+        return len([word for word in words if not is_error(word)]) >= max(numbers, 1)
     return not numbers and not all(word[0] in "<*#" or word in "xX" for word in words)
 
 
-def _is_ordered(cells: Line) -> bool:
-    """Whether the numbers among the cells rise or fall throughout, as numeric labels do."""
-    return _rises(cells) or _rises(cells[::-1])
-
-
-def _rises(cells: Line) -> bool:
-    values = [value for cell in cells if (value := rough_value(cell)) is not None]
-    return all(a < b for a, b in pairwise(values))
-
-
-def _counts_up(cells: Line) -> bool:
-    """Whether the cells run 0, 1, 2, ... or 1, 2, 3, 4, ... or through consecutive years."""
-    if not all(cell.isdecimal() and len(cell) < 10 for cell in cells):
+def _starts_with_labels(frame: Frame, columns: Sequence[Column]) -> bool:
+    """Whether a first column of numbers holds the row labels."""
+    first, rest = columns[0], [column.title for column in columns[1:]]
+    if not frame.headed and frame.axes:
         return False
-    start = int(cells[0])
-    enough = 2 if 1900 <= start <= 2100 else 3 if start == 0 else 4
-    return len(cells) >= enough and all(int(a) + 1 == int(b) for a, b in pairwise(cells))
+    cells = first.sample.lines()
+    words = [cell for cell in cells if not (is_number(cell) or means_missing(cell))]
+    banded = any(word[-1] == "+" or word[0] not in "<#" for word in words) and in_order(cells)
+    if not frame.headed:
+        doubtful = is_series(cells) or banded
+    elif not first.title or banded:
+        return True
+    elif all(map(is_number, rest)) and is_number(first.title):
+        doubtful = bool(frame.axes) and isinstance(first.name, str)
+        doubtful = doubtful and not rises([first.title, *rest])
+    elif len(rest) > 1 and all(map(is_number, rest)) and (in_order(cells) or is_series(cells)):
+        return True
+    else:
+        # Without its first column, a 2×2 table would be no table.
+        doubtful = len(frame) > 1 and (len(frame), len(rest)) != (2, 1)
+    if doubtful and rest:
+        with_labels, without = ("both", "cols") if frame.headed else ("rows", "none")
+        raise Question(
+            f"The first column ({listing(cells, 5)}) could be row labels or counts. Give "
+            f"{option('labels', with_labels)} if it is labels, or {option('labels', without)} if "
+            f"it is counts. {_names_remedy(frame)}"
+        )
+    return False
+
+
+def _refuse_lines(frame: Frame, columns: Sequence[Column], wordy: Sequence[Column]) -> None:
+    """Ask for column names if the lines look like cells or records, and not like rows."""
+    if _is_crossed(frame) and len(wordy) == frame.indexed:
+        return
+    height = len(columns[0].sample.cells)
+    numeric = [column for column in columns if column not in wordy]
+
+    def repeats(column: Column) -> bool:
+        return 3 * len(column.sample.values) <= 2 * height
+
+    def coded() -> bool:
+        """Numbers that only count the lines are no sign of a table, but words are."""
+        named = frame.headed and not all(is_number(column.title) for column in numeric[1:])
+        worded = any(_is_wordy(column, first=True) or column.title for column in wordy)
+        if (worded and not wordy[0].title) or (frame.headed and not named):
+            return False
+        few = [c for c in numeric if repeats(c) and len(c.sample.values) <= _MOST_CODES]
+        tall = height >= (50 if worded else (3 if named else 4) * len(columns))
+        factors = [column for column in few if column is not columns[-1]]
+        crossed = named and not worded and len(factors) > 1 and name_distinct_cells(factors)
+        return crossed or (len(few) > 1 and tall)
+
+    if len(wordy) > max(frame.indexed, 1):
+        reason = f"Several of its columns hold text, such as {quote(wordy[-1].sample.texts[0])}."
+    elif len(wordy) == 1 and repeats(wordy[0]):
+        reason = "Its row labels repeat."
+    elif wordy and wordy[0] not in (columns[0], columns[-1]):
+        reason = f"It has text between numbers (or needs {option('delimiter', CHARACTER)})."
+    elif sum(means_count(c.title) for c in numeric) == 1 and any(map(repeats, columns[:-1])):
+        reason = "Its lines look like the cells of a table, one a line."
+    elif height >= 4 and coded():
+        reason = "Its columns repeat a few values, as the codes of categories do."
+    else:
+        return
+    raise _ask_for_names(frame, reason, wordy or [c for c in columns[:1] if not c.title])
+
+
+def _is_crossed(frame: Frame) -> bool:
+    """Whether pandas made this by crossing variables, and so named both of its axes."""
+    return frame.axes is not None and all(axis.names[-1] is not None for axis in frame.axes)
+
+
+def _ask_for_names(frame: Frame, reason: str, stubs: Sequence[Column]) -> Question:
+    if frame.headed:
+        labels = "both" if stubs else "cols"
+    else:
+        labels = "rows" if any(_is_wordy(stub, first=True) for stub in stubs) else "none"
+    return Question(
+        f"{reason} {_names_remedy(frame)} If it is a two-way table as it stands, give "
+        f"{option('labels', labels)}."
+    )
+
+
+def _names_remedy(frame: Frame) -> str:
+    names = listing(filter(None, (column.title for column in frame.columns)))
+    return (
+        f"If each line is a record or a cell, name the columns with {option('rows', NAME)}, "
+        f"{option('cols', NAME)} and, if there are counts, {option('count', NAME)}. "
+        + (f"The columns are {names}." if names else "Add a header for that.")
+    )
+
+
+def _labels(frame: Frame, stubs: Sequence[Column], data: Sequence[Column]) -> Labels:
+    numbered = Labels.numbered((len(frame), len(data)), start=1).levels
+    rows, cols = numbered[0], [column.name for column in data] if frame.headed else numbered[1]
+    names: list[Hashable] = [None, None]
+    if frame.axes:
+        own = frame.columns[frame.indexed :]
+        rows, cols = frame.axes[0], frame.axes[1][np.isin(own, data)]  # type: ignore[arg-type]
+        names = [axis.name for axis in frame.axes]
+    if len(stubs) > frame.indexed:
+        lines = zip(*map(shown, stubs), strict=True)
+        rows = [text_of(line) if len(stubs) > 1 else line[0] for line in lines]
+        names[0] = text_of(tuple(stub.name for stub in stubs)) or None
+    return Labels((rows, cols), tuple(names))
+
+
+def _refuse_faults(
+    values: np.ndarray, labels: Labels, columns: Sequence[Column], percent: np.ndarray
+) -> None:
+    def cell(i: int, j: int) -> str:
+        return columns[j].take(slice(i, i + 1)).texts[0]
+
+    if len(faults := np.argwhere(~(np.isfinite(values) & (values >= 0)))):
+        (i, j), *rest = faults[:5]
+        errors = [text for k, m in rest if is_error(text := cell(k, m))]
+        also = f", among them {', '.join(errors)}" if errors else ""
+        others = f" {len(faults):,} cells are at fault in all{also}." if rest else ""
+        place = f"row {quote(labels.texts(0)[i])}, column {quote(labels.texts(1)[j])}"
+        raise ValueError(f"The cell in {place} {fault(values[i, j], cell(i, j))}{others}")
+    if percent.any() and len(plain_cells := np.argwhere(~percent & (values > 0))):
+        raise ValueError(
+            f"Percentages ({quote(cell(*np.argwhere(percent)[0]))}) are mixed with plain numbers "
+            f"({quote(cell(*plain_cells[0]))}). Keep one kind."
+        )

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxrank1.tables.intake import intake, sample_sizes
+
 COUNTS = np.array([[68, 119, 26, 7], [20, 84, 17, 94], [15, 54, 14, 10], [5, 29, 14, 16]])
 EYES, HAIR = ["Brown", "Blue", "Hazel", "Green"], ["Black", "Brown", "Red", "Blond"]
 FRAME = pd.DataFrame(COUNTS, EYES, HAIR)
@@ -31,6 +33,11 @@ LABELLED = {
     "spaces after commas": FRAME.to_csv(quoting=1).replace(",", ", "),
     "Markdown": "| |Black|Brown|Red|Blond|\n|--|--|--|--|--|\n"
     + "".join(f"|{line.replace(',', '|')}|\n" for line in BODY.split()),
+    "Markdown with alignment and a fence": "```\n| |Black|Brown|Red|Blond|\n|:-|-:|-:|-:|-:|\n"
+    + "".join(f"|{line.replace(',', '|')}|\n" for line in BODY.split())
+    + "```\n",
+    "counts with percentages": FRAME.map(lambda n: f"{n} ({n / 5.92:.1f}%)").to_csv(),
+    "percentages with counts": FRAME.map(lambda n: f"{n / 5.92:.0f}% (n={n})").to_csv(),
     "CRLF and a byte-order mark": "\ufeff" + CSV.replace("\n", "\r\n"),
     "CR": CSV.replace("\n", "\r"),
     "UTF-16": CSV.replace(",", "\t").encode("utf-16"),
@@ -139,6 +146,9 @@ def test_rounded_percentages_with_totals(read):
         ("0,1,2,3\n" + BARE, "labels", {"cols": 592, "none": 598}),
         ("Dose,No,Yes\n10,5,1\n20,3,3\n40,1,7\n", "labels", {"both": 20, "cols": 90}),
         ("Dose,No,Yes\n5,3,4\n0,5,9\n10,1,1\n", "labels", {"both": 23, "cols": 38}),
+        ("a,b,c\n5,3,4\n0,5,9\n10,1,1\n", "labels", {"both": 23, "cols": 38}),
+        ("Eye,3,1,4,2\n" + BODY, "labels", {"both": 592, "rows": 602}),
+        ("5,9,2\n10,3,7\n15,4,4\n20,1,8\n", "labels", {"rows": 38, "none": 88}),
         ("Table of eyes\n" + BARE.replace(",", " "), "labels", {"rows": 484, "none": 592}),
         (",a,b,%\nx,10,20,75\ny,4,6,25\n", "totals", {"drop": 40, "keep": 140}),
         (";a;b\nx;1,250;2\ny;3;4\n", "decimal", {",": 10.25, ".": 1259}),
@@ -171,8 +181,10 @@ def test_ambiguous_files_name_the_option_for_each_reading(read, text, option, re
         (";a;b\nx;1,5;2.5\ny;3;4\n", "mix a decimal point"),
         (CSV + "\n" + CSV, "not a number|repeat"),
         ("1,5 2,5\n3,5 4,5\n", "delimiter"),
+        (FRAME.map("{} (1.5)".format).to_csv(), r"text, such as '7 \(1\.5\)'"),
+        (CSV.replace("5,29,14,16", "#REF!,#REF!,#REF!,#REF!"), "spreadsheet error #REF!"),
         ("\n \n", "empty"),
-        (bytes(range(256)) * 4, "as text"),
+        (bytes(range(256)) * 4, "not text, but binary data"),
     ],
 )
 def test_faults_are_named(read, text, message):
@@ -185,7 +197,6 @@ def test_faults_are_named(read, text, message):
     [
         (",Yes,NA\nF,1,2\nM,5,5\n", [[1, 2], [5, 5]]),
         ("Yes,No\n10,20\n30,5\n", [[10, 20], [30, 5]]),
-        ("a,b,c\n5,3,4\n0,5,9\n10,1,1\n", [[5, 3, 4], [0, 5, 9], [10, 1, 1]]),
         ("11.486 20.101\n3.378 14.189\n", [[11.486, 20.101], [3.378, 14.189]]),
         ("1,2,3\n", [[1, 2, 3]]),
     ],
@@ -219,3 +230,132 @@ def test_statistics_below_the_counts_are_not_read_as_data(read):
     assert read(text, totals="drop").to_numpy().tolist() == [[30, 12], [21, 25]]
     assert "chi2" in read.notes
     assert read(text, totals="keep").shape == (3, 2)
+
+
+ROW_PERCENT = 100 * FRAME.div(FRAME.sum(axis=1), axis=0)
+
+
+def beside(percentages, name="{} %"):
+    pairs = [(FRAME[hair], percentages[hair].rename(name.format(hair))) for hair in HAIR]
+    return pd.concat([column for pair in pairs for column in pair], axis=1)
+
+
+def with_subtotals(dark, light, first=False):
+    blocks = [
+        [FRAME[k : k + 2], FRAME[k : k + 2].sum().to_frame(name).T]
+        for k, name in ((0, dark), (2, light))
+    ]
+    return pd.concat(part for block in blocks for part in (block[::-1] if first else block))
+
+
+SUBTOTALS = with_subtotals("Subtotal", "Subtotal")
+SURE = {
+    "row percentages": beside(ROW_PERCENT.round(1)).to_csv(),
+    "whole percentages": beside(ROW_PERCENT.round(), "pct_{}").to_csv(),
+    "percentages below": beside(ROW_PERCENT.round(1)).T.to_csv(),
+    "signs": beside((FRAME / 5.92).map("{:.1f}%".format), "{}.1").to_csv(),
+    "two header lines": ",Black,,Brown,,Red,,Blond,\n,n,%,n,%,n,%,n,%\n"
+    + beside(ROW_PERCENT.round(1)).to_csv(header=False),
+    "subtotals": with_subtotals("All dark", "All light").to_csv(),
+    "subtotals and a total": SUBTOTALS.to_csv() + "Total,108,286,71,127\n",
+    "subtotals and all": SUBTOTALS.to_csv() + "All,108,286,71,127\n",
+}
+ASKED = {
+    "base": FRAME.assign(N=[222, 215, 94, 64]).to_csv(),
+    "large base": FRAME.assign(N=[300, 315, 194, 164]).to_csv(),
+    "base by any name": FRAME.assign(Befragte=[222, 215, 94, 64]).to_csv(),
+    "unnamed subtotals": with_subtotals("Dark", "Light").to_csv(),
+    "subtotals first": with_subtotals("Dark", "Light", first=True).to_csv(),
+    "pooled columns": FRAME.assign(Fair=FRAME.Red + FRAME.Blond).to_csv(),
+    "unnamed percentages": beside(ROW_PERCENT.round(), "{}.1").to_csv(),
+    "one rate": FRAME.assign(rate=[0.31, 0.09, 0.16, 0.08]).to_csv(),
+    "codes": FRAME.assign(site_id=[412, 107, 395, 230]).to_csv(),
+}
+
+
+@pytest.mark.parametrize("form", SURE)
+def test_what_has_both_signs_is_left_out(read, form):
+    table = read(SURE[form]).to_numpy()
+    assert (table.T if "below" in form else table).tolist() == COUNTS.tolist()
+    assert "left out" in read.notes
+
+
+@pytest.mark.parametrize("form", ASKED)
+def test_what_has_one_sign_is_asked_about(read, form):
+    with pytest.raises(ValueError, match=r'totals="drop".*totals="keep"'):
+        read(ASKED[form])
+    assert read(ASKED[form], totals="drop").equals(FRAME)
+    assert read(ASKED[form], totals="keep").size > 16
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME.set_axis(["<10%", "10-20%", "20 percent", "Average"]),
+        FRAME.set_axis(["Y", "N", "All other", "Total knee"], axis=1),
+        pd.DataFrame([[5, 40], [9, 31]], ["a", "b"], ["Y", "N"]),
+        pd.DataFrame(np.outer([1, 2, 3, 4], [10, 40, 70]), EYES, HAIR[:3]),
+        pd.DataFrame(
+            np.random.default_rng(0).poisson(9, (16_000, 3)),
+            [f"Total {i}" for i in range(16_000)],
+            HAIR[:3],
+        ),
+    ],
+    ids=range(5),
+)
+def test_categories_that_resemble_totals(read, frame):
+    assert read(frame.to_csv()).equals(frame)
+
+
+@pytest.mark.parametrize(
+    ("text", "noun"),
+    [
+        (ROW_PERCENT.map("{:.1f}%".format).to_csv(), "row"),
+        (ROW_PERCENT.round(1).to_csv(), "row"),
+        (ROW_PERCENT.round().astype(int).to_csv(), "row"),
+        (ROW_PERCENT.round(1).assign(Total=100).to_csv(), "row"),
+        ((ROW_PERCENT / 100).round(2).T.to_csv(), "column"),
+        (ROW_PERCENT.iloc[:, :3].map("{:.0f}%".format).to_csv(), "row or column"),
+    ],
+    ids=range(6),
+)
+def test_percentages_within_rows_or_columns_are_asked_about(read, text, noun):
+    with pytest.raises(ValueError, match=f'{noun} totals are lost.*"counts".*"shares"'):
+        read(text)
+    with pytest.raises(ValueError, match="n=NUMBER"):
+        sample_sizes(intake(read(text, unit="shares")), 2)
+
+
+def test_a_hundred_in_each_arm(read):
+    table = read(",yes,no\ndrug,30,70\nplacebo,45,55\n", unit="counts")
+    assert sample_sizes(intake(table), 2) == 200
+
+
+WHOLE_PERCENT = (FRAME / 5.92).round().astype(int)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WHOLE_PERCENT.map("{}%".format).to_csv(),
+        WHOLE_PERCENT.add_suffix(" (%)").to_csv(),
+        "Eye by hair (percent)\n\n" + WHOLE_PERCENT.to_csv(),
+    ],
+    ids=range(3),
+)
+def test_percentages_are_no_sample_size(read, text):
+    table = read(text)
+    assert np.array_equal(table, WHOLE_PERCENT)
+    with pytest.raises(ValueError, match=r"percentages.*n=NUMBER"):
+        sample_sizes(intake(table), 2)
+
+
+def test_points_that_may_set_off_thousands(read):
+    text = (12 * FRAME).map(lambda n: f"{n:,}".replace(",", ".")).to_csv()
+    with pytest.raises(ValueError, match=r"'1\.428'.*decimal"):
+        read(text)
+    assert read(text, decimal=",").equals(12 * FRAME)
+
+
+def test_missing_codes_leave_out_rows_and_columns(read):
+    assert read(CSV + "-9,1,2,0,3\n", missing_codes=-9).equals(FRAME)

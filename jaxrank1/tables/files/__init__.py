@@ -1,0 +1,1 @@
+"""Files to frames: one library call for each format."""

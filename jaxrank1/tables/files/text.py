@@ -1,0 +1,145 @@
+"""Separated text: its encoding, its dialect and its cells."""
+
+import csv
+import dataclasses
+import io
+import re
+from collections.abc import Hashable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from jaxrank1.messages import NAME, note, option
+from jaxrank1.tables.files.grid import Grid
+from jaxrank1.tables.frame import Column, Frame, visible
+from jaxrank1.tables.reading import CHARACTER
+
+_SEPARATORS = ",;\t|"
+_DIALECT_SAMPLE = 20_000
+# From this many characters on, Arrow's parser saves more time than its import costs.
+_BULK = 500_000
+_TOP_LINES = 200
+# The rules of a Markdown or printed table, and a code fence.
+_DECORATION = re.compile(r"^[ |:+]*(?:[-=]{2,}[-= |:+]*|[-:| ]*\|[-:| ]*|```\w*)$", re.MULTILINE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Text:
+    text: str
+    delimiter: str
+    quote: str
+
+    @classmethod
+    def of(cls, data: bytes, encoding: str | None, delimiter: str | None) -> "Text":
+        text = _decode(data, encoding)
+        if delimiter is None:
+            return cls(text, *_dialect(text))
+        delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+        if len(delimiter) != 1 or delimiter in '"\r\n':
+            raise ValueError(f"{option('delimiter', delimiter)} must be one separating character.")
+        return cls(text, delimiter, '"')
+
+    def table(self, labels: str | None) -> Frame:
+        return self._grid(self.text).table(labels)
+
+    def records(self, names: Sequence[Hashable]) -> Frame:
+        bulk = self._bulk(names) if len(self.text) > _BULK else None
+        return bulk or self._grid(self.text).records(names)
+
+    def _grid(self, text: str, lines: int | None = None) -> Grid:
+        text = _DECORATION.sub("", visible(text))
+        if self.delimiter == " ":
+            text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
+        reader = csv.reader(
+            io.StringIO(text),
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            skipinitialspace=True,
+            strict=True,
+        )
+        try:
+            return Grid.of(islice(reader, lines), self.delimiter)
+        except csv.Error as error:
+            raise ValueError(f"Line {reader.line_num:,}: {error}. Is a quote left open?") from None
+
+    def _bulk(self, names: Sequence[Hashable]) -> Frame | None:
+        """The same frame from Arrow's parser, if each line below the header is one record."""
+        import pandas as pd
+        import pyarrow
+        import pyarrow.compute
+        import pyarrow.csv
+
+        start = self.text[:_BULK]
+        if self.delimiter not in ",;\t" or f"{self.delimiter} {self.quote}" in self.text:
+            return None
+        if start.count("\n") < 2 * _TOP_LINES:
+            start = self.text
+        top = self._grid(start, _TOP_LINES).records(names)
+        data, above = self.text.rstrip("\n").encode(), int(top.numbers[0]) - 1
+        keys = list(map(str, range(len(top.columns))))
+        try:
+            table = pyarrow.csv.read_csv(
+                pyarrow.py_buffer(data),
+                pyarrow.csv.ReadOptions(skip_rows=above, column_names=keys),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.delimiter, quote_char=self.quote, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pyarrow.string())),
+            )
+        except pyarrow.ArrowInvalid:
+            return None
+        if above + table.num_rows != data.count(b"\n") + 1:
+            return None
+        columns = [
+            Column(column.name, pd.arrays.ArrowExtensionArray(cells))
+            for column, cells in zip(top.columns, table.columns, strict=True)
+        ]
+        frame = dataclasses.replace(top, columns=columns, numbers=np.arange(len(table)) + above + 1)
+        empty = np.ones(len(table), bool)
+        for cells in table.columns:
+            if empty.any():
+                empty &= pyarrow.compute.binary_length(cells).to_numpy() == 0
+        return frame.take(~empty) if empty.any() else frame
+
+
+def _decode(data: bytes, encoding: str | None) -> str:
+    # Plain ASCII reads the same in every likely encoding, and the detector is slow to import.
+    if encoding is None and not (data.isascii() and b"\0" not in data):
+        import chardet
+
+        eras = chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME
+        found = chardet.detect(data, encoding_era=eras, max_bytes=len(data))
+        if (encoding := found["encoding"]) is None:
+            raise ValueError(
+                f"It is not text, but binary data ({found['mime_type']}). Workbooks, Parquet, "
+                "Stata, SPSS, SAS, .npy and compressed files are known by their extensions."
+            )
+        if found["confidence"] < 0.5:
+            note(
+                f"The text was read as {encoding}. If accents or symbols in the labels look "
+                f"wrong, give {option('encoding', NAME)}."
+            )
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding or "ascii").read()
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"Cannot read it as {encoding} text: {error}.") from None
+
+
+def _dialect(text: str) -> tuple[str, str]:
+    """The delimiter and the quote."""
+    sample = text if len(text) < _DIALECT_SAMPLE else text[:_DIALECT_SAMPLE].rsplit("\n", 1)[0]
+    sample = _DECORATION.sub("", visible(sample))
+    present = [mark for mark in _SEPARATORS if mark in sample]
+    lines = filter(str.strip, sample.split("\n"))
+    # With one candidate, on every line, there is nothing for the slow import to detect.
+    plain = len(present) == 1 and "'" not in sample and "  " not in sample
+    if plain and all(present[0] in line for line in lines):
+        return present[0], '"'
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS + " ")
+    if dialect is None:
+        raise ValueError(
+            f"Cannot tell what separates the cells. Give {option('delimiter', CHARACTER)}."
+        )
+    return dialect.delimiter or ",", dialect.quotechar or '"'
