@@ -37,10 +37,8 @@ def categorize(
         raise ValueError(f"A cell of column {quote(column.title)} {fault(np.nan, broken)}")
     copied = {MERGED, ""} if reading.missing == "fill" else {MERGED}
     codes = _filled_down(column, copied)
-    absent = _missing(frame, column, reading, beside_counts) | copied - {""}
+    absent = _missing(frame, column, reading, beside_counts) | copied
     known = [k for k, text in enumerate(texts) if text not in absent]
-    if "" in copied:
-        known = [k for k in known if texts[k]]
     if not column.ordered and all(is_number(texts[k]) or not texts[k] for k in known):
         known.sort(key=lambda k: (not texts[k], rough_value(texts[k]) or 0.0))
 
@@ -117,9 +115,8 @@ def _missing(frame: Frame, column: Column, reading: Reading, beside_counts: bool
     def place(among: Iterable[str]) -> str:
         i = int(column.spread([text in among for text in column.texts]).argmax())
         text = column.texts[column.codes[i]]
-        return f"Column {quote(column.title)} is {quote(text) if text else 'blank'} on " + (
-            frame.describe(i)
-        )
+        value = quote(text) if text else "blank"
+        return f"Column {quote(column.title)} is {value} on {frame.describe(i)}"
 
     if reading.missing in (None, "fill") and tokens:  # "NA" can be Namibia.
         raise Question(

@@ -214,5 +214,5 @@ def _numbers_lines(index: pd.Index) -> bool:
         return False
     if isinstance(index, pd.RangeIndex) or len(index) < 2:
         return True
-    steps = np.diff(index.to_numpy())
-    return not (index[0] > 0 and steps[0] > 0 and (steps == steps[0]).all())
+    steps, years = np.diff(index.to_numpy()), 1800 < index[0] < index[-1] < 2200
+    return not (index[0] > 0 and steps.min() > 0 and (years or steps.min() == steps.max()))

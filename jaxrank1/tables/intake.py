@@ -59,7 +59,7 @@ def intake(
     if _is_crosstab(tables):
         return _from_crosstab(tables, multiway)
     if _is_a(tables, "xarray", "DataArray"):
-        return _from_xarray(tables, totals, multiway)
+        return _from_xarray(tables, totals, invalid, multiway)
     if isinstance(tables, list | tuple) and tables and _is_one_table(tables):
         if not all(_is_a(row, "pandas", "Series") for row in tables):
             return Labelled(as_array([_unmasked(row) for row in tables]), None)
@@ -221,8 +221,10 @@ def _ask_for_model(subject: str, batch: str) -> ValueError:
     )
 
 
-def _from_xarray(array: Any, totals: str | None, multiway: bool) -> Labelled:
+def _from_xarray(array: Any, totals: str | None, invalid: str, multiway: bool) -> Labelled:
     """As in any array, the last two dimensions are the table unless the model names more."""
+    if array.ndim == 2 and all(name in array.indexes for name in array.dims):
+        return _from_frame(TableFile(array.to_pandas(), totals=totals), invalid, multiway)
     values = as_array(array.to_numpy())
     levels = [array.indexes.get(name, range(size)) for name, size in array.sizes.items()]
     labels = Labels(tuple(levels), tuple(array.dims))

@@ -130,8 +130,10 @@ def _stored_numbers(column: Column, decimal: str | None) -> np.ndarray | None:
         return column.cells.to_numpy(float, na_value=np.nan)  # type: ignore[union-attr]
     long = column.sample is not column
     if long and decimal != "," and _only_under(".", column.sample.texts):
-        with contextlib.suppress(ValueError, TypeError):
-            return np.asarray(column.cells.astype(float))
+        import pyarrow
+
+        with contextlib.suppress(pyarrow.ArrowException):
+            return np.asarray(pyarrow.array(column.cells).cast(pyarrow.float64()))
     return None
 
 
@@ -168,9 +170,11 @@ def _decimal_mark(cells: Sequence[str], delimiter: str) -> str:
 
 def _refuse_lost_thousands(values: np.ndarray) -> None:
     """Another reader may have taken 1.428 for a fraction, beside counts such as 816."""
-    cells = values[(values > 0) & (values < 1e15)]
+    if not 50 <= np.fmax.reduce(values, axis=None, initial=0) < 1000:
+        return
+    cells = values[values > 0]
     broken = cells[fractional(cells)]
-    if not 0 < len(broken) <= 0.9 * len(cells) or broken.min() < 1 or cells.max() >= 1000:
+    if not 0 < len(broken) <= 0.9 * len(cells) or broken.min() < 1:
         return
     thousandths = np.round(broken * 1000, 6)
     if not (thousandths % 1).any() and (thousandths % 10).any():

@@ -14,6 +14,10 @@ from jaxrank1.tables.reading import Question, Reading
 from jaxrank1.tables.shares import judge_unit, means_count, means_percent, means_weight
 from jaxrank1.tables.totals import data_positions, means_total, remedy
 
+# With more variables than this, the lines are people and not cells, and so have no totals.
+_MOST_FACTORS = 12
+_MOST_FOOTNOTES = 50
+
 
 def tabulate(
     frame: Frame,
@@ -49,7 +53,7 @@ def tabulate(
 
     others = [c for j, c in enumerate(frame.columns) if j not in (*factors, count) and _groups(c)]
     weights = np.where(keep, weights, 0)
-    for column in others:
+    for column in others if len(others) <= _MOST_FACTORS else ():
         weights = _without_pooled_levels(column, cells, weights, reading.totals)
     values = np.bincount(cells, weights, math.prod(shape)).reshape(shape)
     texts = [labels.texts(k) for k in range(len(shape))]
@@ -63,7 +67,7 @@ def tabulate(
         counted=means_count(title) or not title,
     )
     if not (doubt or reading.unit or means_count(title)):
-        shared = len(frame) >= 2 * len(np.unique(cells)) and weights.max() > 1
+        shared = len(frame) >= 2 * np.count_nonzero(values) and weights.max() > 1
         if means_weight(title) or (shared and not name_distinct_cells([*columns, *others])):
             doubt = "weights"
     return Labelled(values, labels.take(kept), doubt)
@@ -75,7 +79,7 @@ def without_notes(frame: Frame, *, counted: bool) -> Frame:
     If the lines are `counted`, their total is left for `tabulate` to check.
     """
     first, end = frame.columns[0], len(frame)
-    while end > 1 and len(frame.columns) > 1:
+    while end > max(len(frame) - _MOST_FOOTNOTES, 1) and len(frame.columns) > 1:
         text, *rest = frame.line(end - 1)
         summing = not counted and means_total(text) and all(map(is_number, filter(None, rest)))
         if not text or is_number(text) or first.typed or (any(rest) and not summing):
@@ -107,7 +111,7 @@ def name_distinct_cells(columns: Sequence[Column]) -> bool:
 
 def _groups(column: Column) -> bool:
     """Whether the column's values repeat, as those of a variable that is summed over do."""
-    return 2 * len(column.sample.values) <= len(column.sample.cells)
+    return 2 * len(column.sample.values) <= len(column.sample.cells) and len(column.values) > 1
 
 
 def _noun(column: Column) -> str:

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -163,6 +164,12 @@ def test_frames_with_two_readings_are_asked_about(frame, options):
     assert np.array_equal(as_frame(read_table(frame, **options)), WIDE)
 
 
+def test_counts_that_another_reader_took_for_a_header():
+    for labelled in (True, False):
+        with pytest.raises(ValueError, match="taken for a header"):
+            intake(pd.read_csv(io.StringIO(BARE.to_csv(header=False, index=labelled))))
+
+
 def test_one_column_is_no_table():
     with pytest.raises(ValueError, match="one column of counts"):
         intake(LONG.groupby("Eye")[["Freq"]].sum())
@@ -214,10 +221,11 @@ def test_arrow():
 
 def test_xarray():
     xr = pytest.importorskip("xarray")
+    table = xr.DataArray(pd.crosstab(RECORDS.Eye, RECORDS.Hair, margins=True))
+    with pytest.warns(TableNote, match="row 'All'"):
+        assert_hair_eye(as_frame(table))
     with pytest.warns(TableNote, match="'Eye' level 'All'"):
-        table = as_frame(xr.DataArray(pd.crosstab(RECORDS.Eye, RECORDS.Hair, margins=True)))
-    assert_hair_eye(table)
-    values, labels = parts(xr.DataArray(WIDE).expand_dims(wave=3))
+        values, labels = parts(table.expand_dims(wave=3))
     assert (values.shape, labels.names) == ((3, 4, 4), ("wave", "Eye", "Hair"))
 
 

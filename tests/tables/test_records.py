@@ -53,6 +53,9 @@ def test_forms(read, form):
         csv(LONG.assign(Hair=CODED.Hair)),
         csv(CODED.loc[CODED.index.repeat(CODED.Freq), ["Eye", "Hair"]]),
         csv(CODED.loc[CODED.index.repeat(CODED.Freq), ["Eye", "Hair"]].reset_index(), index=True),
+        "0,0,12\n0,1,5\n1,0,7\n1,1,30\n",
+        "g,dose,x\na,1,5\nb,2,7\nc,3,9\na,2,4\n",
+        csv(CODED_RECORDS.rename("p{}".format), index=True),
         "Treated,Cured,people\n0,0,12\n0,1,5\n1,0,7\n1,1,30\n",
     ],
     ids=lambda text: str(len(text)),
@@ -143,6 +146,7 @@ def test_large_files_are_read_as_small_ones_are(read, monkeypatch, form):
     text, count = FORMS[form]
     small, notes = read(text, **NAMES, count=count), read.notes
     monkeypatch.setattr(text_files, "_BULK", 10)
+    monkeypatch.setattr(text_files, "_TOP_LINES", 5)
     assert read(text, **NAMES, count=count).equals(small)
     assert read.notes == notes
 
@@ -151,6 +155,7 @@ def test_a_large_file_with_everyday_flaws(read):
     lines = csv(RECORDS.assign(w=0.25)).split("\n", 1)[1] * 100
     text = f"Title\n\nEye,Hair,w\n{lines}\n,,\n{lines.replace('Blue', ' Blue ')}Source: Snee,,\n"
     assert len(text) > text_files._BULK
+    assert_hair_eye(read(text.replace("\n", "\r\n").encode("utf-16"), **NAMES, count="w") / 50)
     assert_hair_eye(read(text, **NAMES, count="w") / 50)
     assert read.notes == "Left out as text below the table: line 118,406 ('Source: Snee')."
     with pytest.raises(ValueError, match="quote"):

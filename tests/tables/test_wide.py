@@ -147,6 +147,7 @@ def test_rounded_percentages_with_totals(read):
         ("Dose,No,Yes\n10,5,1\n20,3,3\n40,1,7\n", "labels", {"both": 20, "cols": 90}),
         ("Dose,No,Yes\n5,3,4\n0,5,9\n10,1,1\n", "labels", {"both": 23, "cols": 38}),
         ("a,b,c\n5,3,4\n0,5,9\n10,1,1\n", "labels", {"both": 23, "cols": 38}),
+        (",dose,a,b\n0,1,9,2\n1,2,7,6\n2,3,5,5\n3,4,1,9\n", "labels", {"both": 44, "cols": 54}),
         ("Eye,3,1,4,2\n" + BODY, "labels", {"both": 592, "rows": 602}),
         ("5,9,2\n10,3,7\n15,4,4\n20,1,8\n", "labels", {"rows": 38, "none": 88}),
         ("Table of eyes\n" + BARE.replace(",", " "), "labels", {"rows": 484, "none": 592}),
@@ -265,10 +266,13 @@ ASKED = {
     "large base": FRAME.assign(N=[300, 315, 194, 164]).to_csv(),
     "base by any name": FRAME.assign(Befragte=[222, 215, 94, 64]).to_csv(),
     "unnamed subtotals": with_subtotals("Dark", "Light").to_csv(),
+    "unnamed subtotals and total": with_subtotals("Dark", "Light").to_csv() + "x,108,286,71,127\n",
     "subtotals first": with_subtotals("Dark", "Light", first=True).to_csv(),
     "pooled columns": FRAME.assign(Fair=FRAME.Red + FRAME.Blond).to_csv(),
     "unnamed percentages": beside(ROW_PERCENT.round(), "{}.1").to_csv(),
-    "one rate": FRAME.assign(rate=[0.31, 0.09, 0.16, 0.08]).to_csv(),
+    "percentages after the counts": FRAME.join(ROW_PERCENT.round().add_suffix(".1")).to_csv(),
+    "a margin in percent": CSV + "Anteil,18,48,12,21\n",
+    "one rate": FRAME.assign(black=[0.31, 0.09, 0.16, 0.08]).to_csv(),
     "codes": FRAME.assign(site_id=[412, 107, 395, 230]).to_csv(),
 }
 
@@ -324,6 +328,19 @@ def test_percentages_within_rows_or_columns_are_asked_about(read, text, noun):
         read(text)
     with pytest.raises(ValueError, match="n=NUMBER"):
         sample_sizes(intake(read(text, unit="shares")), 2)
+
+
+def test_a_total_shows_that_the_rest_are_data(read):
+    text = ",a,b,c\nx,90,20,31\ny,30,70,12\nz,120,90,43\nTotal,240,180,86\n"
+    assert list(read(text).index) == list("xyz")
+
+
+def test_a_base_beside_row_percentages(read):
+    text = ROW_PERCENT.round().assign(Sample=FRAME.sum(axis=1)).to_csv()
+    with pytest.raises(ValueError, match="'Sample' may be the base of percentages"):
+        read(text)
+    with pytest.raises(ValueError, match="row totals are lost"):
+        read(text, totals="drop")
 
 
 def test_a_hundred_in_each_arm(read):

@@ -16,38 +16,40 @@ from jaxrank1.tables.reading import CHARACTER
 
 _SEPARATORS = ",;\t|"
 _DIALECT_SAMPLE = 20_000
-# From this many characters on, Arrow's parser saves more time than its import costs.
+# From this many bytes on, Arrow's parser saves more time than its import costs.
 _BULK = 500_000
 _TOP_LINES = 200
+_LINE_END = re.compile(rb"[\r\n]")
 # The rules of a Markdown or printed table, and a code fence.
 _DECORATION = re.compile(r"^[ |:+]*(?:[-=]{2,}[-= |:+]*|[-:| ]*\|[-:| ]*|```\w*)$", re.MULTILINE)
 
 
 @dataclasses.dataclass(frozen=True)
 class Text:
-    text: str
+    data: bytes
+    """In UTF-8."""
     delimiter: str
     quote: str
 
     @classmethod
     def of(cls, data: bytes, encoding: str | None, delimiter: str | None) -> "Text":
-        text = _decode(data, encoding)
+        data = _as_utf8(data, encoding)
         if delimiter is None:
-            return cls(text, *_dialect(text))
+            return cls(data, *_dialect(data))
         delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
         if len(delimiter) != 1 or delimiter in '"\r\n':
             raise ValueError(f"{option('delimiter', delimiter)} must be one separating character.")
-        return cls(text, delimiter, '"')
+        return cls(data, delimiter, '"')
 
     def table(self, labels: str | None) -> Frame:
-        return self._grid(self.text).table(labels)
+        return self._grid(self.data).table(labels)
 
     def records(self, names: Sequence[Hashable]) -> Frame:
-        bulk = self._bulk(names) if len(self.text) > _BULK else None
-        return bulk or self._grid(self.text).records(names)
+        bulk = self._bulk(names) if len(self.data) > _BULK else None
+        return bulk or self._grid(self.data).records(names)
 
-    def _grid(self, text: str, lines: int | None = None) -> Grid:
-        text = _DECORATION.sub("", visible(text))
+    def _grid(self, data: bytes, lines: int | None = None) -> Grid:
+        text = _bare(data)
         if self.delimiter == " ":
             text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
         reader = csv.reader(
@@ -69,13 +71,14 @@ class Text:
         import pyarrow.compute
         import pyarrow.csv
 
-        start = self.text[:_BULK]
-        if self.delimiter not in ",;\t" or f"{self.delimiter} {self.quote}" in self.text:
+        data, spaced_quote = self.data, f"{self.delimiter} {self.quote}".encode()
+        if self.delimiter not in ",;\t" or (spaced_quote[-1] in data and spaced_quote in data):
             return None
-        if start.count("\n") < 2 * _TOP_LINES:
-            start = self.text
-        top = self._grid(start, _TOP_LINES).records(names)
-        data, above = self.text.rstrip("\n").encode(), int(top.numbers[0]) - 1
+        newlines = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        if len(newlines) <= 2 * _TOP_LINES:
+            return None
+        top = self._grid(data[: newlines[2 * _TOP_LINES]], _TOP_LINES).records(names)
+        above = int(top.numbers[0]) - 1
         keys = list(map(str, range(len(top.columns))))
         try:
             table = pyarrow.csv.read_csv(
@@ -88,7 +91,7 @@ class Text:
             )
         except pyarrow.ArrowInvalid:
             return None
-        if above + table.num_rows != data.count(b"\n") + 1:
+        if above + table.num_rows != len(newlines) + (not data.endswith(b"\n")):
             return None
         columns = [
             Column(column.name, pd.arrays.ArrowExtensionArray(cells))
@@ -102,9 +105,11 @@ class Text:
         return frame.take(~empty) if empty.any() else frame
 
 
-def _decode(data: bytes, encoding: str | None) -> str:
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     # Plain ASCII reads the same in every likely encoding, and the detector is slow to import.
-    if encoding is None and not (data.isascii() and b"\0" not in data):
+    if encoding is None and data.isascii() and b"\0" not in data:
+        return data
+    if encoding is None:
         import chardet
 
         eras = chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME
@@ -120,15 +125,20 @@ def _decode(data: bytes, encoding: str | None) -> str:
                 f"wrong, give {option('encoding', NAME)}."
             )
     try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding or "ascii").read()
+        return data.decode(encoding).encode()
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"Cannot read it as {encoding} text: {error}.") from None
 
 
-def _dialect(text: str) -> tuple[str, str]:
+def _bare(data: bytes) -> str:
+    """The text with one kind of line end, and without what only decorates it."""
+    return _DECORATION.sub("", visible(io.TextIOWrapper(io.BytesIO(data), "utf-8").read()))
+
+
+def _dialect(data: bytes) -> tuple[str, str]:
     """The delimiter and the quote."""
-    sample = text if len(text) < _DIALECT_SAMPLE else text[:_DIALECT_SAMPLE].rsplit("\n", 1)[0]
-    sample = _DECORATION.sub("", visible(sample))
+    end = _LINE_END.search(data, _DIALECT_SAMPLE)
+    sample = _bare(data[: end and end.start()])
     present = [mark for mark in _SEPARATORS if mark in sample]
     lines = filter(str.strip, sample.split("\n"))
     # With one candidate, on every line, there is nothing for the slow import to detect.
