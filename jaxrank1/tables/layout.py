@@ -1,4 +1,4 @@
-"""Which columns of a frame hold row labels and which hold counts, if it is a two-way table at all."""
+"""Whether a frame is a two-way table, and which of its columns hold labels and which counts."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,16 @@ import numpy as np
 from jaxrank1.messages import NAME, listing, note, option, quote
 from jaxrank1.tables.frame import Column, Frame
 from jaxrank1.tables.numerals import in_order, is_error, is_number, is_series, means_missing, rises
-from jaxrank1.tables.reading import CHARACTER, Question
+from jaxrank1.tables.reading import CHARACTER, Question, Reading
 from jaxrank1.tables.records import name_distinct_cells
 from jaxrank1.tables.shares import means_count
 
 _MOST_CODES = 20
 
 
-def split_columns(frame: Frame, labels: str | None) -> tuple[list[Column], list[Column]]:
+def split_columns(frame: Frame, reading: Reading) -> tuple[list[Column], list[Column]]:
     """The stubs, which hold the row labels, and the columns of counts."""
-    columns = list(frame.columns)
+    columns, labels = list(frame.columns), reading.labels
     wordy = [c for j, c in enumerate(columns) if j < frame.indexed or _is_wordy(c, first=j == 0)]
     first, last = columns[0], columns[-1]
     if frame.headed and not first.title and len(columns) > 2:
@@ -27,7 +27,7 @@ def split_columns(frame: Frame, labels: str | None) -> tuple[list[Column], list[
             columns = columns[1:]  # R and pandas number the lines that they save.
 
     if labels is None:
-        if reason := _why_not_a_table(frame, columns, wordy):
+        if reason := _why_not_a_table(frame, columns, wordy, reading.unit):
             raise ask_for_names(frame, reason, wordy or [c for c in columns[:1] if not c.title])
         stubs = wordy or columns[: _starts_with_labels(frame, columns)]
     elif labels in ("both", "rows"):
@@ -125,7 +125,7 @@ def _refuse_lost_line(frame: Frame, data: Sequence[Column], stubs: Sequence[Colu
 
 
 def _why_not_a_table(
-    frame: Frame, columns: Sequence[Column], wordy: Sequence[Column]
+    frame: Frame, columns: Sequence[Column], wordy: Sequence[Column], unit: str | None
 ) -> str | None:
     """Why the lines look like cells or records, and not like rows, if they do."""
     if is_crossed(frame) and len(wordy) == frame.indexed:
@@ -147,7 +147,7 @@ def _why_not_a_table(
     if counted and any(map(_repeats, columns[:-1])):
         return "Its lines look like the cells of a table, one a line."
     variables = not (frame.headed and all(map(is_number, titles[1:])))
-    if variables and _are_codes(numeric, wordy, frame.headed):
+    if variables and unit is None and _are_codes(numeric, wordy, frame.headed):
         return "Its columns repeat a few values, as the codes of categories do."
     return None
 
@@ -162,8 +162,8 @@ def _are_codes(numeric: Sequence[Column], stubs: Sequence[Column], headed: bool)
         scales = height >= 12 and len(few) == len(numeric) and all(map(_is_scale, few))
         return scales or (height >= 50 and bool(stubs[0].title))
     factors = [column for column in few if column is not numeric[-1]]
-    # Without a header, only a last column of counts under nothing but codes is telling.
-    cells = len(factors) > 1 and (headed or (len(factors) == len(numeric) - 1 == len(few)))
+    # Without a header, all columns but the last have to be codes.
+    cells = len(factors) > 1 and (headed or all(map(_is_scale, numeric[:-1])))
     tall = height >= (3 if headed else 4) * (len(numeric) + len(stubs))
     return tall or (cells and name_distinct_cells(factors))
 

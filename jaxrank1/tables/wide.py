@@ -25,7 +25,7 @@ def read_wide(frame: Frame, reading: Reading, invalid: str = "raise") -> Labelle
     if not len(frame) or len(frame.columns) == frame.indexed:
         raise ValueError("A table needs at least one row and one column.")
     check_cells((len(frame), len(frame.columns) - frame.indexed - 1))
-    stubs, data = split_columns(frame, reading.labels)
+    stubs, data = split_columns(frame, reading)
     if not data:
         raise ValueError("It has labels, but no counts.")
     values, percent = read_numbers(data, reading.decimal, frame.delimiter)
