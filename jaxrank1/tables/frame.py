@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import math
 import re
-import sys
 import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrank1.messages import listing, quote
+from jaxrank1.tables.arrays import is_a
 from jaxrank1.tables.labels import text_of
 
 if TYPE_CHECKING:
@@ -163,12 +163,8 @@ def tidy(value: Hashable) -> Hashable:
 
 def is_frame(data: object) -> bool:
     """Whether this is a pandas object, or a frame of Polars, Arrow or the like."""
-    pandas = sys.modules.get("pandas")
-    return (
-        (pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series))
-        or hasattr(type(data), "__arrow_c_stream__")
-        or hasattr(type(data), "collect_schema")
-    )
+    own = is_a(data, "pandas", "DataFrame") or is_a(data, "pandas", "Series")
+    return own or any(hasattr(type(data), x) for x in ("__arrow_c_stream__", "collect_schema"))
 
 
 def to_pandas(data: Any) -> pd.DataFrame | pd.Series:

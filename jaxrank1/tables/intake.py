@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import decimal
-import numbers
-import os
 import sys
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -16,8 +12,16 @@ from numpy.typing import ArrayLike
 
 from jaxrank1.messages import NAME, NUMBER, check_choice, listing, option
 from jaxrank1.tables.alignment import arranged
+from jaxrank1.tables.arrays import (
+    as_array,
+    is_a,
+    is_crosstab,
+    is_one_table,
+    is_plain_list,
+    unmasked,
+)
 from jaxrank1.tables.frame import is_frame, to_pandas
-from jaxrank1.tables.labels import Labelled, Labels, check_cells
+from jaxrank1.tables.labels import Labelled, Labels
 from jaxrank1.tables.read import ArrowFrame, TableFile
 from jaxrank1.tables.reading import CHOICES, Question
 from jaxrank1.tables.shares import fractional
@@ -50,19 +54,19 @@ def intake(
     check_choice("totals", totals, CHOICES["totals"])
     if isinstance(tables, Labelled):
         return tables
-    if type(tables) is np.ndarray or _is_plain_list(tables):
+    if type(tables) is np.ndarray or is_plain_list(tables):
         try:
             return Labelled(as_array(tables), None)
         except ValueError:
-            if isinstance(tables, np.ndarray) or _is_one_table(tables):
+            if isinstance(tables, np.ndarray) or is_one_table(tables):
                 raise
-    if _is_crosstab(tables):
+    if is_crosstab(tables):
         return _from_crosstab(tables, multiway)
-    if _is_a(tables, "xarray", "DataArray"):
+    if is_a(tables, "xarray", "DataArray"):
         return _from_xarray(tables, totals, invalid, multiway)
-    if isinstance(tables, list | tuple) and tables and _is_one_table(tables):
-        if not all(_is_a(row, "pandas", "Series") for row in tables):
-            return Labelled(as_array([_unmasked(row) for row in tables]), None)
+    if isinstance(tables, list | tuple) and tables and is_one_table(tables):
+        if not all(is_a(row, "pandas", "Series") for row in tables):
+            return Labelled(as_array([unmasked(row) for row in tables]), None)
         tables = sys.modules["pandas"].DataFrame(list(tables))
     if is_frame(tables):
         return _from_frame(TableFile(to_pandas(tables), totals=totals), invalid, multiway)
@@ -97,35 +101,6 @@ def read_mask(mask: Any) -> Labelled:
     return found
 
 
-def as_array(tables: Any) -> np.ndarray:
-    """Real numbers with at least two axes. An array is not copied."""
-    if isinstance(tables, str | os.PathLike):
-        raise ValueError("Expected a table, but got a name. Read a file with read_table first.")
-    if (jax := sys.modules.get("jax")) and isinstance(tables, jax.core.Tracer):
-        raise ValueError("This call runs on the host. Under jit, vmap or grad, use jaxrank1.core.")
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(tables):
-        tables = _densified(tables)
-    try:
-        array = np.asarray(_unmasked(tables))
-    except ValueError as error:
-        raise ValueError("The rows of a table must all have the same length.") from error
-    if array.ndim < 2:
-        found = f"has shape {array.shape}" if array.ndim else f"is of type {type(tables).__name__}"
-        raise ValueError(f"A table is an array with 2 axes, but the input {found}.")
-    shape = array.shape[-2:]
-    if 0 in shape:
-        raise ValueError(f"A table needs at least one row and one column, but has shape {shape}.")
-    check_cells(shape)
-    if array.dtype == object:
-        for cell in array.flat:
-            if not isinstance(cell, numbers.Real | decimal.Decimal):
-                raise ValueError(f"A table holds real numbers, but one cell is {cell!r}.")
-        return array.astype(float)
-    if not np.can_cast(array.dtype, np.longdouble):
-        raise ValueError(f"A table holds real numbers, but the input's type is {array.dtype}.")
-    return array
-
-
 def sample_sizes(table: Labelled, axes: int) -> np.ndarray:
     """The totals over the last `axes` axes, if the valid `table` counts observations."""
     cells, last = np.asarray(table.values, float), tuple(range(-axes, 0))
@@ -144,51 +119,6 @@ def sample_sizes(table: Labelled, axes: int) -> np.ndarray:
             f"the number of observations with {size}."
         )
     return np.round(cells).sum(last)
-
-
-def _is_a(value: object, module: str, name: str) -> bool:
-    """Like isinstance, but a library that the user hasn't imported stays so."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def _is_crosstab(value: object) -> bool:
-    """SciPy doesn't export the class of its result."""
-    return type(value).__name__ == "CrosstabResult"
-
-
-def _is_plain_list(tables: object) -> bool:
-    """Whether these are nested lists in which NumPy would overlook no label and no mask."""
-    level = [tables]
-    while (kinds := set(map(type, level))) and kinds <= {list, tuple}:
-        level = list(chain.from_iterable(level))  # type: ignore[arg-type]
-    return type(tables) in (list, tuple) and all(
-        kind is np.ndarray or issubclass(kind, numbers.Number) for kind in kinds
-    )
-
-
-def _is_one_table(items: Any) -> bool:
-    """Whether the items of a list are rows or cells, and not tables."""
-    first = items[0] if len(items) else 0
-    if isinstance(first, list | tuple) and not _is_crosstab(first):
-        return not first or not (isinstance(first[0], list | tuple) or np.ndim(first[0]))
-    if _is_a(first, "pandas", "Series"):
-        return first.index.nlevels == 1  # type: ignore[union-attr]
-    return np.isscalar(first) or getattr(first, "ndim", 2) < 2
-
-
-def _unmasked(cells: Any) -> Any:
-    if _is_a(cells, "numpy.ma", "MaskedArray") and np.ma.is_masked(cells):
-        return cells.astype(float).filled(np.nan)
-    return cells
-
-
-def _densified(table: Any) -> np.ndarray:
-    check_cells(table.shape)
-    cells, array = table.tocoo(), table.toarray()
-    # Entries for one cell add up, and must not hide a negative one.
-    negative = cells.data < 0
-    array[tuple(axis[negative] for axis in cells.coords)] = cells.data[negative]
-    return array
 
 
 def _from_frame(source: TableFile, invalid: str, multiway: bool) -> Labelled:

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 from jaxrank1.messages import listing, one_of, quote
 from jaxrank1.tables.alignment import arranged, positions
+from jaxrank1.tables.arrays import is_a
 from jaxrank1.tables.intake import read_mask
 from jaxrank1.tables.labels import Labels, text_of
 
@@ -23,7 +23,7 @@ def per_table(name: str, values: Any, keys: Labels | None) -> Any:
 
     A dict or Series is matched to the keys of all those axes, or of one. All else passes through.
     """
-    series = "pandas" in sys.modules and isinstance(values, sys.modules["pandas"].Series)
+    series = is_a(values, "pandas", "Series")
     if not (series or isinstance(values, Mapping)):
         return values
     own = [text_of(key) for key, _ in values.items()]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import sys
 from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 
 from jaxrank1.messages import NAME, option
+from jaxrank1.tables.arrays import is_a
 from jaxrank1.tables.categories import refuse_identifiers
 from jaxrank1.tables.files import formats
 from jaxrank1.tables.frame import Frame, from_pandas, to_pandas
@@ -70,7 +70,7 @@ class TableFile(Reading):
         if not len(frame):
             raise ValueError("It has a header, but no lines below it.")
         refuse_second_header(frame, columns)
-        return without_notes(frame, counted=str(self.count) not in ("None", "1"))
+        return without_notes(frame, counted=self.count not in (None, 1, "1"))
 
     def tabulate(self, factors: Sequence[Hashable]) -> Labelled:
         """An array with one axis for each of any number of named columns."""
@@ -82,7 +82,11 @@ class TableFile(Reading):
         if len(set(chosen)) < len(chosen):
             raise ValueError("One column is named twice. Each option needs a column of its own.")
         count = chosen.pop() if named else None
-        if self.count is None and _is_series(self.path) and len(titles) - 1 not in chosen:
+        if (
+            self.count is None
+            and is_a(self.path, "pandas", "Series")
+            and len(titles) - 1 not in chosen
+        ):
             count = len(titles) - 1
         for j in chosen:
             refuse_identifiers(frame.columns[j])
@@ -173,10 +177,6 @@ def read_table(
             f"{option('cols', NAME)}, and a third with {option('by', NAME)}."
         )
     return _settle(found.frame(values), table)
-
-
-def _is_series(data: object) -> bool:
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series)
 
 
 def _settle(frame: pd.DataFrame, table: Labelled) -> pd.DataFrame:

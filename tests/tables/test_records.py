@@ -90,6 +90,11 @@ def test_merged_cells_are_not_taken_for_missing_values(read):
         read("Eye,Hair,n\nBlue,a,1\n,b,2\nGreen,a,3\n,b,4\n", **NAMES, count="n")
 
 
+def test_markup_is_a_spelling(read):
+    text = csv(RECORDS).replace("Blue", "**Blue**", 1).replace("Red", "<b>Red</b>&nbsp;", 1)
+    assert np.array_equal(read(text, **NAMES, spellings="merge"), WIDE)
+
+
 def test_spellings(read):
     text = "Eye,Hair\nAA,x\nAa,x\naa,y\nAA,y\n"
     with pytest.raises(ValueError, match="both 'AA' and 'Aa'"):
@@ -158,6 +163,7 @@ def test_a_large_file_with_everyday_flaws(read):
     assert_hair_eye(read(text.replace("\n", "\r\n").encode("utf-16"), **NAMES, count="w") / 50)
     assert_hair_eye(read(text, **NAMES, count="w") / 50)
     assert read.notes == "Left out as text below the table: line 118,406 ('Source: Snee')."
+    assert_hair_eye(read(text.replace("Snee,,", "Snee"), **NAMES, count="w") / 50)
     with pytest.raises(ValueError, match="quote"):
         read(text.replace(" Blue ", '"Blue', 2), **NAMES, count="w")
 

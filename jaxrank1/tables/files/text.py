@@ -72,13 +72,14 @@ class Text:
         import pyarrow.csv
 
         data, spaced_quote = self.data, f"{self.delimiter} {self.quote}".encode()
-        if self.delimiter not in ",;\t" or (spaced_quote[-1] in data and spaced_quote in data):
+        if self.delimiter not in _SEPARATORS or (spaced_quote[-1] in data and spaced_quote in data):
             return None
         newlines = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
         if len(newlines) <= 2 * _TOP_LINES:
             return None
         top = self._grid(data[: newlines[2 * _TOP_LINES]], _TOP_LINES).records(names)
         above = int(top.numbers[0]) - 1
+        data = self._with_whole_notes(data, newlines[-_TOP_LINES] + 1, len(top.columns))
         keys = list(map(str, range(len(top.columns))))
         try:
             table = pyarrow.csv.read_csv(
@@ -103,6 +104,13 @@ class Text:
             if empty.any():
                 empty &= pyarrow.compute.binary_length(cells).to_numpy() == 0
         return frame.take(~empty) if empty.any() else frame
+
+    def _with_whole_notes(self, data: bytes, start: int, width: int) -> bytes:
+        """Give the lines from `start` on that have one cell, as footnotes do, all their cells."""
+        mark, end = self.delimiter.encode(), data[start:]
+        lone = re.compile(rb"^[^\r\n%b]+(?=\r?$)" % re.escape(mark), re.MULTILINE)
+        padded = lone.sub(lambda note: note[0] + mark * (width - 1), end)
+        return data if padded == end else data[:start] + padded
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
