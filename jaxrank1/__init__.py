@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from jaxrank1.study.summary import StudySummary as StudySummary
     from jaxrank1.study.summary import summarize_study as summarize_study
     from jaxrank1.tables.read import read_table as read_table
+    from jaxrank1.tables.survey import Survey as Survey
+    from jaxrank1.tables.survey import survey as survey
 else:
     # Names load on first use, so that `jaxrank1 --help` does not wait for JAX.
     _SUBMODULES = ("core", "multilogit", "reference")
@@ -55,6 +57,8 @@ else:
         "StudySummary": "study.summary",
         "summarize_study": "study.summary",
         "read_table": "tables.read",
+        "Survey": "tables.survey",
+        "survey": "tables.survey",
     }
     __all__ = [*_SUBMODULES, *_HOMES]
 

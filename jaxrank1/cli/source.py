@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from jaxrank1.tables.read import TableFile
 from jaxrank1.tables.reading import CHOICES
+from jaxrank1.tables.survey import SurveyFile
 
 # Each option's word for its value, unless it has choices, and its explanation.
 _OPTIONS = {
@@ -16,6 +16,9 @@ _OPTIONS = {
     "cols": ("COLUMN", "The column of column categories."),
     "count": ("COLUMN", "The column of counts, or 1 to count each line once."),
     "by": ("COLUMN", "Make one table for each value of this column."),
+    "weights": ("COLUMN", "For a survey's records: the column of sampling weights."),
+    "clusters": ("COLUMN", "The column of primary sampling units."),
+    "strata": ("COLUMN", "The column of the design's strata."),
     "totals": (None, "Leave out what looks like totals or percentages, or keep it as data."),
     "labels": (None, "Which labels a two-way table has."),
     "unit": (None, "Whether the numbers count observations, or are percentages or weights."),
@@ -34,8 +37,8 @@ def table_source(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(**options: Any) -> None:
-        fields = {field.name: options.pop(field.name) for field in dataclasses.fields(TableFile)}
-        command(source=TableFile(**fields), **options)
+        fields = {field.name: options.pop(field.name) for field in dataclasses.fields(SurveyFile)}
+        command(source=SurveyFile(**fields).or_plain(), **options)
 
     for name, (word, explanation) in reversed(_OPTIONS.items()):
         choices = click.Choice(CHOICES[name]) if name in CHOICES else None

@@ -54,6 +54,8 @@ def simulation_report(tables: Tidy, title: str, quantiles: Sequence[float]) -> l
 
 def table_report(tables: Tidy, title: str, shown: Mapping[str, str]) -> list[Block]:
     """A line for each table, or for the first few of many. `shown` maps columns to headings."""
+    if "design_effect" in tables.columns:
+        shown = {**shown, "n": "respondents", "design_effect": "design effect"}
     if len(tables) > _MOST_TABLES:
         title += f" These are the first {_MOST_TABLES} of {len(tables):,} tables."
     rows = [

@@ -72,3 +72,8 @@ def with_pi_star(
         mirrored = zip(limits, reversed(list(limits.values())), strict=True)
         columns |= {f"{star}_{end}": 1 - np.asarray(values) for end, values in mirrored}
     return columns
+
+
+def design_effect_column(effect: ArrayLike | None) -> dict[str, ArrayLike]:
+    """Only the results of surveys have it."""
+    return {} if effect is None else {"design_effect": effect}

@@ -10,10 +10,8 @@ from numpy.typing import DTypeLike
 from jaxrank1.display import inference as reports
 from jaxrank1.display.blocks import Block
 from jaxrank1.display.result import Result
-from jaxrank1.display.tidy import Tidy, with_pi_star
-from jaxrank1.inference.moments import (
-    as_extreme,
-)
+from jaxrank1.display.tidy import Tidy, design_effect_column, with_pi_star
+from jaxrank1.inference.moments import as_extreme
 from jaxrank1.inference.samples import Samples, read_samples
 from jaxrank1.models.independence import Independence
 from jaxrank1.models.options import ModelChoice, ModelOptions
@@ -33,6 +31,8 @@ from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.designs import Sampling, Shuffled
 from jaxrank1.sampling.resample import resample
 from jaxrank1.sampling.seeds import Stream
+from jaxrank1.sampling.spread import spread_of
+from jaxrank1.sampling.survey import Surveyed
 from jaxrank1.solver.estimator import Estimator, Settings
 from jaxrank1.tables.intake import Tables, Totals
 from jaxrank1.tables.labels import Labels
@@ -46,7 +46,7 @@ class IndependenceTestResult(Result):
         statistic: The observed π. Small values speak against the model.
         pvalue: The share of draws, the observed table among them, whose π is as small.
         null_distribution: The π of each draw, along the last axis.
-        n, seed, n_uncertified: As in `BootstrapResult`.
+        n, design_effect, seed, n_uncertified: As in `BootstrapResult`.
 
     Example:
         >>> float(jaxrank1.independence_test([[40, 10], [10, 40]], seed=1).statistic)
@@ -60,9 +60,11 @@ class IndependenceTestResult(Result):
     seed: int | np.ndarray
     n_uncertified: Integers
     _keys: Labels
+    design_effect: Floats | None = None
 
     def _tidy(self) -> Tidy:
         columns = {name: getattr(self, name) for name in ("pvalue", "n", "seed", "n_uncertified")}
+        columns |= design_effect_column(self.design_effect)
         return Tidy(self._keys, with_pi_star("pi", self.statistic) | columns)
 
     def _report(self) -> list[Block]:
@@ -93,7 +95,7 @@ def independence_test(
 
     Under independence the draws keep the observed margins, so the test is exact at any sample size
     and under any design. With free cells or another model they come from the fitted model, and the
-    level is approximate. The options are those of `bootstrap`.
+    level is approximate, as it is for a survey. The options are those of `bootstrap`.
 
     Returns:
         An `IndependenceTestResult`, with `statistic` and `pvalue`.
@@ -113,7 +115,14 @@ def independence_test(
     found = data.analyse(settings, lambda x: len(x) * count, functools.partial(test_samples, count))
     statistic, pvalue, draws, uncertified = map(data.batch.gather, found)
     return IndependenceTestResult(
-        statistic, pvalue, draws, data.n, data.seed, uncertified, data.batch.index
+        statistic,
+        pvalue,
+        draws,
+        data.n,
+        data.seed,
+        uncertified,
+        data.batch.index,
+        data.design_effect,
     )
 
 
@@ -127,12 +136,16 @@ class Tested(NamedTuple):
 
 
 def test_samples(count: int, samples: Samples, estimator: Estimator, run: Run) -> Tested:
-    model, null = samples.model, samples.populations(Stream.NULL)
+    model = samples.model
+    null = dataclasses.replace(samples.populations(Stream.NULL), p=model.closest(samples.p))
     sampling: Sampling = samples.sampling
     if isinstance(model, Independence) and model.free is None:
         sampling = Shuffled(model)
-    else:
-        null = dataclasses.replace(null, p=model.closest(samples.p))
+        if samples.variations:
+            sampling = Surveyed(model.shape, simple=sampling)
+    if samples.variations:
+        spreads = [spread_of(variation, model, null=True) for variation in samples.variations]
+        null = dataclasses.replace(null, spreads=np.array(spreads))
     [(draws, certified)] = resample(sampling, null, [estimator], count, estimator.place, run)
     pi, proven = estimator.pi(samples.p, run)
     return Tested(pi, as_extreme(draws, pi, side=1), draws, count - certified.sum(1) + ~proven)

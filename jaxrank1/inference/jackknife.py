@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from jaxrank1.display import inference as reports
 from jaxrank1.display.blocks import Block
 from jaxrank1.display.result import Result
-from jaxrank1.display.tidy import Tidy, with_pi_star
+from jaxrank1.display.tidy import Tidy, design_effect_column, with_pi_star
 from jaxrank1.inference.samples import Samples, read_samples
 from jaxrank1.models.model import quotient
 from jaxrank1.models.options import ModelChoice, ModelOptions
@@ -43,7 +43,8 @@ class JackknifeResult(Result):
     Attributes:
         estimate, bias, standard_error: The table's own π, and the leave-one-out figures.
         jackknife_values: π with one observation taken from each cell. NaN for an empty cell.
-        n, n_uncertified: As in `BootstrapResult`.
+            For a survey, π without each cluster, in the order of strata and then of clusters.
+        n, design_effect, n_uncertified: As in `BootstrapResult`.
 
     Example:
         >>> jaxrank1.jackknife([[40, 10], [10, 40]]).jackknife_values.shape
@@ -57,6 +58,7 @@ class JackknifeResult(Result):
     n: Integers
     n_uncertified: Integers
     _keys: Labels
+    design_effect: Floats | None = None
 
     def _tidy(self) -> Tidy:
         columns = with_pi_star("pi", self.estimate) | {
@@ -64,7 +66,8 @@ class JackknifeResult(Result):
             "pi_star_bias": -self.bias,
         }
         names = ("standard_error", "n", "n_uncertified")
-        return Tidy(self._keys, columns | {name: getattr(self, name) for name in names})
+        columns |= {name: getattr(self, name) for name in names}
+        return Tidy(self._keys, columns | design_effect_column(self.design_effect))
 
     def _report(self) -> list[Block]:
         shown = {
@@ -94,7 +97,8 @@ def jackknife(
 ) -> JackknifeResult:
     """The leave-one-out bias and standard error of π, from one solve for each non-empty cell.
 
-    The options are those of `bootstrap`. Nothing is drawn, so `seed` has no effect.
+    A survey leaves out each of its clusters in turn, and reweights the rest of that stratum. The
+    options are those of `bootstrap`. Nothing is drawn, so `seed` has no effect.
 
     Returns:
         A `JackknifeResult`, with `estimate`, `bias` and `standard_error`.
@@ -108,19 +112,52 @@ def jackknife(
     """
     settings = Settings(method, dtype, time_limit, progress)
     data = read_samples(counts, ModelOptions(model, scores, free, groups, given), n, totals=totals)
-    *found, values = data.analyse(settings, lambda x: int(np.count_nonzero(x.p)), _leave_one_out)
-    estimate, bias, error, uncertified = map(data.batch.gather, found)
+    batch, effect = data.batch, data.design_effect
+    if effect is None:
+        *found, values = data.analyse(settings, lambda x: int(np.count_nonzero(x.p)), _by_cell)
+        left_out = batch.cells(values)
+    else:
+        *found, values = data.analyse(settings, _count_clusters, _by_cluster)
+        left_out = batch.each(
+            lambda _, __, x: np.array(x.tolist()) if x.dtype == object else x, values
+        )
+    estimate, bias, error, uncertified = map(batch.gather, found)
     return JackknifeResult(
-        estimate, bias, error, data.batch.cells(values), data.n, uncertified, data.batch.index
+        estimate, bias, error, left_out, data.n, uncertified, batch.index, effect
     )
 
 
-def _leave_one_out(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:
-    shape, sizes, largest = samples.model.shape, samples.n, _LARGEST_N[estimator.place.dtype]
-    if ((sizes < 2) | (sizes > largest)).any():
-        raise ValueError(
-            f"The jackknife needs from 2 to {largest:,} observations in {estimator.place.dtype}."
-        )
+def _check_sizes(sizes: np.ndarray, dtype: np.dtype) -> None:
+    if ((sizes < 2) | (sizes > (largest := _LARGEST_N[dtype]))).any():
+        raise ValueError(f"The jackknife needs from 2 to {largest:,} observations in {dtype}.")
+
+
+def _count_clusters(samples: Samples) -> int:
+    if not all(samples.surveys):
+        raise ValueError("The jackknife takes surveys or tables of counts, but not both at once.")
+    return sum(len(survey.respondents.strata) for survey in filter(None, samples.surveys))
+
+
+def _by_cluster(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:
+    pi, proven = estimator.pi(samples.p, run)
+    uncertified, (bias, variance) = (~proven).astype(int), np.empty((2, len(samples)))
+    left_out = np.empty(len(samples), object)
+    for k, survey in enumerate(filter(None, samples.surveys)):
+        strata, sizes = survey.respondents.strata, survey.respondents.sizes
+        _check_sizes(np.array(len(strata)), estimator.place.dtype)
+        step = max(_CELLS_AT_A_TIME // survey.values.size, 1)
+        found = [estimator.pi(tables, run) for tables in survey.without_each_cluster(step)]
+        values, proven = map(np.concatenate, zip(*found, strict=True))
+        change, share = values.astype(float) - pi[k], (sizes - 1) / sizes
+        centred = change - np.bincount(strata, change)[strata] / sizes
+        bias[k], variance[k], left_out[k] = share @ change, share @ centred**2, values
+        uncertified[k] += (~proven).sum()
+    return pi, bias, np.sqrt(variance), uncertified, left_out
+
+
+def _by_cell(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:
+    shape, sizes = samples.model.shape, samples.n
+    _check_sizes(sizes, estimator.place.dtype)
     pi, proven = estimator.pi(samples.p, run)
     uncertified = (~proven).astype(int)
     weights = samples.p.reshape(len(samples), math.prod(shape))

@@ -7,18 +7,23 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from jaxrank1.core.random.urns import MAX_N
+from jaxrank1.messages import NAME, option
 from jaxrank1.models.model import Model, mass
 from jaxrank1.models.options import ModelOptions
-from jaxrank1.options import Fixed, PerTable, Seed, whole_number
+from jaxrank1.options import Fixed, Floats, PerTable, Seed, whole_number
 from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.designs import Multinomial, Populations
 from jaxrank1.sampling.resample import resample
 from jaxrank1.sampling.seeds import Stream, settle_seed, stream_keys
+from jaxrank1.sampling.spread import spread_of
+from jaxrank1.sampling.survey import Surveyed
 from jaxrank1.solver.batch import Batch, Uniform, read_batch
 from jaxrank1.solver.estimator import Estimator, Settings
 from jaxrank1.tables.intake import Tables, Totals, sample_sizes
-from jaxrank1.tables.labels import Labels
+from jaxrank1.tables.labels import Labelled, Labels
 from jaxrank1.tables.matching import per_table
+from jaxrank1.tables.respondents import Variation
+from jaxrank1.tables.survey import Survey
 
 MAX_DRAWS = 2**32
 """The most replicates of one table, and the most values that one call returns."""
@@ -33,19 +38,41 @@ class Samples:
     p: np.ndarray
     """(T, *shape), each summing to 1."""
     n: np.ndarray
-    """(T,), whole numbers in float64."""
+    """(T,), in float64. It may be an effective size, and so fractional."""
     seeds: np.ndarray
     """(T,)."""
     model: Model
     sampling: Multinomial
+    surveys: Sequence[Survey | None] = ()
+    """If the call has any surveys, this and the next two fields have an item for each table."""
+    variations: Sequence[Variation] = ()
+    spreads: np.ndarray | None = None
+
+    def surveyed(self, surveys: Sequence[Survey | None], truths: bool) -> "Samples":
+        """With the designs of these surveys. A table that has none is a simple random sample."""
+        variations = [
+            survey.variation if survey else Variation.simple(p.ravel(), n)
+            for survey, p, n in zip(surveys, self.p, self.n, strict=True)
+        ]
+        if truths:
+            variations = list(map(Variation.resized, variations, self.n))
+        spreads = np.array([spread_of(variation, self.model) for variation in variations])
+        n, sampling = np.array([spread.n for spread in spreads], float), Surveyed(self.model.shape)
+        return Samples(self.p, n, self.seeds, self.model, sampling, surveys, variations, spreads)
+
+    @property
+    def observations(self) -> np.ndarray:
+        """`n`, or for surveys the respondents."""
+        return np.array([x.n for x in self.variations], float) if self.variations else self.n
 
     def __len__(self) -> int:
         return len(self.p)
 
     def populations(self, stream: Stream) -> Populations:
         """The tables as populations to draw samples of their own sizes from."""
-        keys = stream_keys(self.seeds, stream, self.p, self.n)
-        return Populations(self.p, self.sampling.totals(self.p, self.n), keys)
+        keys = stream_keys(self.seeds, stream, self.p, self.observations)
+        totals = self.sampling.totals(self.p, np.round(self.n))
+        return Populations(self.p, totals, keys, self.spreads)
 
     def draw_pi(
         self, populations: Populations, estimator: Estimator, count: int, run: Run, first: int = 0
@@ -67,7 +94,15 @@ class Data:
 
     @property
     def n(self) -> np.ndarray:
-        return self.batch.gather([samples.n.astype(np.int64) for samples in self.samples])
+        """The sample sizes, as integers unless an effective one is fractional."""
+        sizes = self.batch.gather([samples.observations for samples in self.samples])
+        return sizes.astype(np.int64) if (sizes == np.round(sizes)).all() else sizes
+
+    @property
+    def design_effect(self) -> Floats | None:
+        """Of each table, if there are surveys."""
+        effects = [np.array([x.design_effect for x in own.variations]) for own in self.samples]
+        return self.batch.gather(effects) if effects[0].size else None
 
     def draws(self, name: str, value: object, least: int = 1) -> int:
         """Check an option that says how many tables to draw for each."""
@@ -105,8 +140,13 @@ def read_samples(
     seed: "Seed | None" = None,
     fixed: Fixed = "total",
     totals: Totals | None = None,
+    *,
+    truths: bool = False,
 ) -> Data:
-    """Without `n`, the tables must hold whole counts. Arrays of `n` and `seed` broadcast."""
+    """Without `n`, the tables must be whole counts or surveys. Arrays of `n` and `seed` broadcast.
+
+    `truths` says that the tables are populations, so that `n` may resize a survey's design.
+    """
     batch = read_batch(tables, options, totals)
     if not batch.problems:
         raise ValueError("The list of tables is empty.")
@@ -116,8 +156,11 @@ def read_samples(
                 f"A table of {cells:,} cells is past the limit of {MAX_CELLS:,} for inference."
             )
         stack.check_all()
+    surveys, places = _surveys_in(batch), np.arange(math.prod(batch.shape)).reshape(batch.shape)
+    if surveys:
+        _refuse_second_design(None if truths else n, fixed)
     if n is None:
-        counted = [sample_sizes(table, len(model.shape)) for table, model in batch.inputs]
+        counted = [_sizes(table, len(model.shape)) for table, model in batch.inputs]
         sizes = np.reshape(counted, batch.shape)
     else:
         sizes = _stated_sizes(per_table("n", n, batch.keys))
@@ -125,12 +168,44 @@ def read_samples(
         raise ValueError(f"A sample size of {sizes.max():,.0f} is past the limit of {most:,}.")
     settled = settle_seed(per_table("seed", seed, batch.keys))
     batch = _broadcast(batch, sizes.shape, np.shape(settled))
-    sizes, seeds = (np.broadcast_to(x, batch.shape).ravel() for x in (sizes, settled))
+    sizes, seeds, places = (
+        np.broadcast_to(x, batch.shape).ravel() for x in (sizes, settled, places)
+    )
     samples = []
     for model, stack, numbers in batch.problems:
         p, sampling = stack.checked(slice(None)), Multinomial(model.shape, fixed)
-        samples.append(Samples(p / mass(p), sizes[numbers], seeds[numbers], model, sampling))
+        own = Samples(p / mass(p), sizes[numbers], seeds[numbers], model, sampling)
+        if surveys:
+            own = own.surveyed([surveys[k] for k in places[numbers]], truths)
+        samples.append(own)
     return Data(batch, samples, settled)
+
+
+def _surveys_in(batch: Batch) -> list[Survey | None]:
+    """Each table of the flattened batch, if it is a survey's. Empty if none is."""
+    if not any(isinstance(table, Survey) for table, _ in batch.inputs):
+        return []
+    return [
+        part
+        for table, model in batch.inputs
+        for part in (table.parts(len(model.shape)) if isinstance(table, Survey) else [None])
+    ]
+
+
+def _sizes(table: Labelled, axes: int) -> np.ndarray:
+    if isinstance(table, Survey):
+        return np.reshape([float(part.n) for part in table.parts(axes)], table.values.shape[:-axes])
+    return sample_sizes(table, axes)
+
+
+def _refuse_second_design(n: object, fixed: Fixed) -> None:
+    if n is not None:
+        raise ValueError("A survey knows its own size and design effect, so leave out n.")
+    if fixed != "total":
+        raise ValueError(
+            f"A survey has its own design, so leave out {option('fixed', fixed)}. If it fixed the "
+            f"size of each category, name that column with {option('strata', NAME)}."
+        )
 
 
 def _broadcast(batch: Batch, sizes: tuple[int, ...], seeds: tuple[int, ...]) -> Batch:
@@ -155,11 +230,11 @@ def _broadcast(batch: Batch, sizes: tuple[int, ...], seeds: tuple[int, ...]) -> 
         }
         axes = [(labels if k in kept else new, k) for k in range(-values.ndim, 0)]
         labels = Labels(tuple(x.levels[k] for x, k in axes), tuple(x.names[k] for x, k in axes))
-    return Uniform(dataclasses.replace(table, values=values, labels=labels), model)
+    return Uniform(Labelled(values, labels), model)
 
 
 def _stated_sizes(n: object) -> np.ndarray:
     sizes = np.asarray(float(n) if type(n) is int else n)
-    if sizes.dtype.kind not in "iuf" or not ((sizes >= 1) & (sizes == np.round(sizes))).all():
-        raise ValueError(f"n must be a whole number of observations, 1 or more, but got {n!r}.")
+    if sizes.dtype.kind not in "iuf" or not (sizes >= 1).all():
+        raise ValueError(f"n must be a number of observations, 1 or more, but got {n!r}.")
     return sizes.astype(float)

@@ -158,7 +158,8 @@ def simulate(
         (0.625, (10000,))
     """
     settings = Settings(method, dtype, time_limit, progress)
-    data = read_samples(p, ModelOptions(model, scores, free, groups, given), n, seed, fixed, totals)
+    options = ModelOptions(model, scores, free, groups, given)
+    data = read_samples(p, options, n, seed, fixed, totals, truths=True)
     count = data.draws("n_tables", n_tables)
 
     def draw(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:

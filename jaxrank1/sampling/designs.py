@@ -12,7 +12,7 @@ from jaxrank1.core.random import hypergeometric, multinomial
 from jaxrank1.core.random.uniform import Streams
 from jaxrank1.core.random.urns import MAX_N
 from jaxrank1.messages import one_of, option
-from jaxrank1.models.model import Array, Model, quotient
+from jaxrank1.models.model import Array, Model, mass, quotient
 from jaxrank1.options import Fixed
 
 
@@ -26,9 +26,12 @@ class Populations:
     """(T, lines): the observations in each row or column, or (T, 1) in the whole table."""
     keys: np.ndarray
     """(T, 2), uint32."""
+    spreads: np.ndarray | None = None
+    """(T,): for surveys, each one's `Spread`. Its `totals` are then effective ones."""
 
     def __getitem__(self, which: slice | np.ndarray) -> "Populations":
-        return Populations(self.p[which], self.totals[which], self.keys[which])
+        spreads = None if self.spreads is None else self.spreads[which]
+        return Populations(self.p[which], self.totals[which], self.keys[which], spreads)
 
     def check(self, dtype: np.dtype) -> None:
         """Refuse what can't be drawn from exactly."""
@@ -114,11 +117,11 @@ class Shuffled:
     def prepare(self, populations: Populations, dtype: np.dtype) -> list[np.ndarray]:
         """Each group's margins, (T, strata, size)."""
         populations.check(dtype)
-        p, model = populations.p, self.model
-        counts = _apportion(p.reshape(len(p), -1), populations.totals.sum(1)).reshape(p.shape)
-        strata = model.split(counts).reshape(len(p), model.strata, *model.stratum_shape)
-        axes = set(range(2, strata.ndim))
-        return [strata.sum(tuple(axes - {axis})).astype(dtype) for axis in sorted(axes)]
+        strata, tables = self.model.split(populations.p), len(populations.p)
+        axes, masses = set(range(1, strata.ndim)), mass(strata).reshape(-1, 1)
+        sizes = _apportion(masses.reshape(tables, -1), populations.totals.sum(1)).ravel()
+        shares = (quotient(strata.sum(tuple(axes - {axis})), masses) for axis in sorted(axes))
+        return [_apportion(x, sizes).astype(dtype).reshape(tables, -1, x.shape[1]) for x in shares]
 
     def draw(self, prepared: Sequence[jax.Array], streams: Streams) -> jax.Array:
         return self.model.join(hypergeometric.draw(prepared, streams))

@@ -2,6 +2,7 @@
 
 import abc
 import collections
+import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar, get_args
@@ -15,6 +16,7 @@ from jaxrank1.options import Invalid
 from jaxrank1.solver.stack import Naming, Stack
 from jaxrank1.tables.intake import Assorted, Tables, Totals, intake
 from jaxrank1.tables.labels import Labelled, Labels
+from jaxrank1.tables.survey import Survey
 
 _LARGEST_COPY_BYTES = 2**24
 
@@ -136,6 +138,9 @@ def read_batch(
     """The door for tables and their model."""
     one_of("invalid", invalid, get_args(Invalid))
     found = intake(tables, totals=totals, invalid=invalid, multiway=options.multiway)
+    first = found.tables[0] if isinstance(found, Assorted) else found
+    if isinstance(first, Survey) and options.groups is None and not np.size(options.given):
+        options = dataclasses.replace(options, groups=first.groups, given=first.given)
     if isinstance(found, Assorted):
         return Mixed(found, options, invalid == "raise")
     return Uniform(found, options.describe(found.values.shape, found.labels), invalid == "raise")

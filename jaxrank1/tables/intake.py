@@ -23,8 +23,9 @@ from jaxrank1.tables.arrays import (
 from jaxrank1.tables.frame import is_frame, to_pandas
 from jaxrank1.tables.labels import Labelled, Labels
 from jaxrank1.tables.read import ArrowFrame, TableFile
-from jaxrank1.tables.reading import CHOICES, Question
+from jaxrank1.tables.reading import CHOICES, Question, weights_option
 from jaxrank1.tables.shares import fractional
+from jaxrank1.tables.survey import Survey
 from jaxrank1.tables.totals import data_positions
 
 if TYPE_CHECKING:
@@ -109,8 +110,8 @@ def sample_sizes(table: Labelled, axes: int) -> np.ndarray:
         counts = f"If they are counts, read them with {option('unit', 'counts')}. "
         raise ValueError(
             "The table adds up a column that looks like sampling weights, whose sum is not the "
-            f"sample size. {'' if broken else counts}For weights, give the effective number "
-            f"of observations with {size}."
+            f"sample size. {'' if broken else counts}For weights, give "
+            f"{weights_option(NAME)}, or the effective number of observations with {size}."
         )
     if broken or table.doubt:
         what = "percentages or other shares" if table.doubt else "proportions or fractional counts"
@@ -173,6 +174,8 @@ def _stacked(
     tables: list[Labelled], keys: list[Hashable] | None, multiway: bool
 ) -> Labelled | Assorted:
     """One array, if the tables have the same labels in any order, or none and the same shape."""
+    if any(isinstance(table, Survey) for table in tables):  # Each keeps its own design.
+        return Assorted(tables, keys)
     first = next((table for table in tables if table.labels), tables[0])
     shape, labels = first.values.shape, first.labels
     arrays = []

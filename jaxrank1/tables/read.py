@@ -53,7 +53,7 @@ class TableFile(Reading):
             )
         if not isinstance(self.path, str | os.PathLike):
             data = to_pandas(self.path)
-            table = _settled(data, self) or self._whole(from_pandas(data), invalid)
+            table = _as_settled(data, self) or self._whole(from_pandas(data), invalid)
             doubt = None if self.unit else data.attrs.get(_DOUBT)
             return dataclasses.replace(table, doubt=table.doubt or doubt)
         if Path(self.path).suffix.lower() == ".npy":
@@ -76,7 +76,7 @@ class TableFile(Reading):
         """An array with one axis for each of any number of named columns."""
         frame = self.records(factors)
         titles = [column.title for column in frame.columns]
-        named = self.count is not None and (str(self.count) != "1" or "1" in titles)
+        named = self.count_column(frame) is not None
         names = [*factors, *[self.count] * named]
         chosen = [frame.columns.index(frame.column(name)) for name in names]
         if len(set(chosen)) < len(chosen):
@@ -91,6 +91,11 @@ class TableFile(Reading):
         for j in chosen:
             refuse_identifiers(frame.columns[j])
         return tabulate(frame, chosen, count, self)
+
+    def count_column(self, frame: Frame) -> Hashable | None:
+        """The `count` option, unless it says to count each line once."""
+        once = str(self.count) == "1" and all(column.title != "1" for column in frame.columns)
+        return None if once else self.count
 
     def _whole(self, frame: Frame, invalid: str) -> Labelled:
         """A frame whose columns nobody named: a two-way table, or counts under a MultiIndex."""
@@ -169,17 +174,17 @@ def read_table(
     if np.array_equal(values, np.round(values)) and values.max() < 2**53:
         values = values.astype(np.int64)
     if by is not None:
-        frames = (_settle(found.select((1, 2)).frame(group), table) for group in values)
+        frames = (settled(found.select((1, 2)).frame(group), table) for group in values)
         return dict(zip(found.levels[0], frames, strict=True))
     if values.ndim > 2:
         raise Question(
             f"The index has {values.ndim} levels. Name two with {option('rows', NAME)} and "
             f"{option('cols', NAME)}, and a third with {option('by', NAME)}."
         )
-    return _settle(found.frame(values), table)
+    return settled(found.frame(values), table)
 
 
-def _settle(frame: pd.DataFrame, table: Labelled) -> pd.DataFrame:
+def settled(frame: pd.DataFrame, table: Labelled) -> pd.DataFrame:
     """Record that the frame needs no more questions, until its size or sum changes."""
     frame.attrs[_SETTLED] = _fingerprint(frame.to_numpy(float))
     if table.doubt:
@@ -187,7 +192,7 @@ def _settle(frame: pd.DataFrame, table: Labelled) -> pd.DataFrame:
     return frame
 
 
-def _settled(data: pd.DataFrame | pd.Series, reading: Reading) -> Labelled | None:
+def _as_settled(data: pd.DataFrame | pd.Series, reading: Reading) -> Labelled | None:
     """The table that `read_table` returned, if this is still that and no option says otherwise."""
     if _SETTLED not in data.attrs or data.ndim != 2:
         return None

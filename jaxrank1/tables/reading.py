@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from jaxrank1.messages import Blank, check_choice
+from jaxrank1.messages import Blank, check_choice, option
 
 CHOICES = {
     "totals": ("drop", "keep"),
@@ -18,6 +18,12 @@ CHARACTER = Blank("CHARACTER")
 
 class Question(ValueError):
     """The input has two readings, and an option of `read_table` chooses between them."""
+
+
+def weights_option(name: Hashable) -> str:
+    """How to say that a column holds sampling weights. In Python, that takes a call of its own."""
+    said = option("weights", name)
+    return said if said.startswith("--") else f"{said} to jaxrank1.survey"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from jaxrank1.tables.categories import categorize
 from jaxrank1.tables.frame import Column, Frame
 from jaxrank1.tables.labels import MAX_CELLS, Doubt, Labelled, Labels, check_cells
 from jaxrank1.tables.numerals import fault, is_number, is_series, means_missing, read_numbers
-from jaxrank1.tables.reading import Question, Reading
+from jaxrank1.tables.reading import Question, Reading, weights_option
 from jaxrank1.tables.shares import judge_unit, means_count, means_percent, means_weight
 from jaxrank1.tables.totals import data_positions, means_total, remedy
 
@@ -139,10 +139,12 @@ def _refuse_forgotten_counts(frame: Frame, factors: Sequence[int]) -> None:
             suspects = rest[-1:]
     if suspects:
         name = suspects[0].title
+        kind = "counts. Give"
+        if means_weight(name):
+            kind = f"weights. Give {weights_option(name)} if they are sampling weights,"
         raise Question(
-            f"Column {quote(name)} looks like {'weights' if means_weight(name) else 'counts'}. "
-            f"Give {option('count', name)} to add them up, or {option('count', 1)} to count each "
-            "line once."
+            f"Column {quote(name)} looks like {kind} {option('count', name)} to add them up, or "
+            f"{option('count', 1)} to count each line once."
         )
 
 

@@ -184,7 +184,7 @@ def test_memory_is_that_of_the_results():
         ({"interval": "likelihood", "alternative": "greater"}, "upper limit"),
         ({"n_resamples": 0}, "n_resamples"),
         ({"n_resamples": 10**12}, "past the limit"),
-        ({"n": 10.5}, "whole number"),
+        ({"n": 0.5}, "1 or more"),
         ({"n": np.inf}, "past the limit"),
         ({"seed": -1}, "seed"),
         ({"seed": 1.5}, "seed"),
