@@ -9,9 +9,12 @@ from jaxrank1.display.tidy import Tidy
 
 _MOST_TABLES = 60
 _INTERVAL_NOTES = {
-    "calibrated": "In small samples the estimate of pi is biased low. The interval allows for it.",
+    "calibrated": "Chance lowers the estimate of pi, and raises that of pi*. The adjusted estimate "
+    "and the interval allow for it.",
     "percentile": "This interval often misses the true value. The calibrated one keeps its level.",
-    "likelihood": "This is the limit of Rudas, Clogg and Lindsay, meant for large samples.",
+    "likelihood": "This is the limit of Rudas, Clogg and Lindsay, for reproducing published work. "
+    "It is fit only for large samples from tables far from the model. Near the model it nearly "
+    "always misses, so it can't show that pi* is above 0. The calibrated interval can.",
 }
 
 
@@ -23,19 +26,18 @@ def draws(distribution: np.ndarray, seed: int | np.ndarray) -> str:
 def bootstrap_report(tables: Tidy, title: str, interval: str) -> list[Block]:
     title = f"{title} {interval} interval."
     note = _INTERVAL_NOTES.get(interval, _INTERVAL_NOTES["percentile"])
-    ends = {"_low": "low", "_high": "high", "_bias": "bias"}
     if tables.shape:
-        shown = {"pi": "pi", **{f"pi{end}": text for end, text in ends.items()}}
+        shown = {"n": "n", "pi": "pi", "pi_star": "pi*", "adjusted_pi_star": "adjusted pi*"}
+        shown |= {"pi_star_low": "pi* low", "pi_star_high": "pi* high"}
         return [*table_report(tables, title, shown | {"standard_error": "standard error"}), note]
-    names = {"pi": "pi  (independent share)", "pi_star": "pi* (mixture index of fit)"}
+    names = {"pi": "pi  (share that fits)", "pi_star": "pi* (mixture index of fit)"}
+    shown = {"{}": "estimate", "adjusted_{}": "adjusted", "{}_low": "low", "{}_high": "high"}
+    shown |= {"{}_bias": "bias", "standard_error": "standard error"}
     rows = [
-        [
-            text,
-            *(_number(tables[x]) for x in (name, *(name + end for end in ends), "standard_error")),
-        ]
+        [text, *(_number(tables[column.format(name)]) for column in shown)]
         for name, text in names.items()
     ]
-    header = [f"n = {_number(tables['n'])}", "estimate", *ends.values(), "standard error"]
+    header = [f"n = {_number(tables['n'])}", *shown.values()]
     return [title, Sheet("", header, rows), note, *_unproven(tables)]
 
 

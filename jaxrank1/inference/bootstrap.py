@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
@@ -13,8 +14,8 @@ from jaxrank1.display.blocks import Block
 from jaxrank1.display.plots import plot_bootstrap
 from jaxrank1.display.result import Result, group_names, saved_tables
 from jaxrank1.display.tidy import Tidy, with_pi_star
-from jaxrank1.inference.intervals.calibration import Inversion
-from jaxrank1.inference.intervals.request import Request
+from jaxrank1.inference.intervals.evidence import Evidence
+from jaxrank1.inference.intervals.request import Limits, Request, limits_for
 from jaxrank1.inference.moments import (
     standard_deviation,
 )
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _VALUES_AT_A_TIME = 2**21  # Bounds the working memory of a batch.
+_WORKING_TABLES = 300  # About so many copies of each table are in hand at once.
 _MIRRORED: dict[Alternative, Alternative] = {
     "two-sided": "two-sided",
     "less": "greater",
@@ -66,6 +68,7 @@ class BootstrapResult(Result):
 
     Attributes:
         estimate: The table's own π.
+        adjusted_estimate: The same with most of its bias removed. It lies inside the interval.
         confidence_interval: Its `low` and `high` limits.
         bias: The mean of the bootstrap distribution less the estimate. It understates the true one.
         standard_error, bootstrap_distribution: From the plain resamples.
@@ -80,6 +83,7 @@ class BootstrapResult(Result):
     """
 
     estimate: Floats
+    adjusted_estimate: Floats
     bias: Floats
     standard_error: Floats
     confidence_interval: ConfidenceInterval
@@ -91,6 +95,7 @@ class BootstrapResult(Result):
     seed: int | np.ndarray
     n_uncertified: Integers
     _keys: Labels
+    _overshoot: Floats
     statistic: str = "pi"
 
     @property
@@ -112,6 +117,7 @@ class BootstrapResult(Result):
         return dataclasses.replace(
             self,
             estimate=1 - self.estimate,
+            adjusted_estimate=1 - self.adjusted_estimate,
             bias=-self.bias,
             confidence_interval=ConfidenceInterval(1 - high, 1 - low),
             bootstrap_distribution=1 - self.bootstrap_distribution,
@@ -122,6 +128,7 @@ class BootstrapResult(Result):
     def _tidy(self) -> Tidy:
         pi = self if self.statistic == "pi" else self._mirrored("pi")
         columns = with_pi_star("pi", pi.estimate, pi.confidence_interval._asdict())
+        columns |= with_pi_star("adjusted_pi", pi.adjusted_estimate)
         columns |= {"pi_bias": pi.bias, "pi_star_bias": -pi.bias}
         names = ("standard_error", "confidence_level", "n", "seed", "n_uncertified")
         return Tidy(self._keys, columns | {name: getattr(self, name) for name in names})
@@ -140,7 +147,8 @@ class BootstrapResult(Result):
 
     def _record(self) -> dict[str, object]:
         def summary(result: BootstrapResult) -> dict[str, object]:
-            fields = {x: getattr(result, x) for x in ("estimate", "bias", "standard_error")}
+            names = ("estimate", "adjusted_estimate", "bias", "standard_error")
+            fields = {name: getattr(result, name) for name in names}
             return fields | {"confidence_interval": result.confidence_interval._asdict()}
 
         names = ("confidence_level", "alternative", "interval", "n", "seed", "n_uncertified")
@@ -216,20 +224,22 @@ def bootstrap(
         lambda samples: len(samples) * request.solves(count, math.prod(samples.model.shape)),
         functools.partial(bootstrap_samples, request, count),
     )
-    estimate, bias, error, low, high, resampled, uncertified = map(data.batch.gather, found)
+    whole = Bootstrapped(*map(data.batch.gather, found))
     return BootstrapResult(
-        estimate=estimate,
-        bias=bias,
-        standard_error=error,
-        confidence_interval=ConfidenceInterval(low, high),
-        bootstrap_distribution=resampled,
+        estimate=whole.estimate,
+        adjusted_estimate=whole.adjusted,
+        bias=whole.bias,
+        standard_error=whole.standard_error,
+        confidence_interval=ConfidenceInterval(whole.low, whole.high),
+        bootstrap_distribution=whole.resampled,
         confidence_level=request.confidence_level,
         alternative=request.alternative,
         interval=interval,
         n=data.n,
         seed=data.seed,
-        n_uncertified=uncertified,
+        n_uncertified=whole.uncertified,
         _keys=data.batch.index,
+        _overshoot=whole.overshoot,
     )
 
 
@@ -241,6 +251,8 @@ class Bootstrapped(NamedTuple):
     standard_error: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    adjusted: np.ndarray
+    overshoot: np.ndarray
     resampled: np.ndarray
     uncertified: np.ndarray
 
@@ -248,31 +260,42 @@ class Bootstrapped(NamedTuple):
 def bootstrap_samples(
     request: Request, count: int, samples: Samples, estimator: Estimator, run: Run
 ) -> Bootstrapped:
+    return bootstrap_each([request], count, samples, estimator, run)[0]
+
+
+def bootstrap_each(
+    requests: Sequence[Request], count: int, samples: Samples, estimator: Estimator, run: Run
+) -> list[Bootstrapped]:
+    """Several intervals from one set of `count` resamples."""
     resampled, certified = samples.draw_pi(
         samples.populations(Stream.RESAMPLES), estimator, count, run
     )
-    uncertified, standard_error = count - certified.sum(1), standard_deviation(resampled)
+    uncertified, error = count - certified.sum(1), standard_deviation(resampled)
     del certified
     trials, cells = samples.populations(Stream.TRIALS), math.prod(samples.model.shape)
-    step = max(_VALUES_AT_A_TIME // (request.solves(count, cells) + 2 * cells**2), 1)
-    estimate, low, high = np.empty((3, len(samples)))
+    step = max(_VALUES_AT_A_TIME // (count + _WORKING_TABLES * cells), 1)
+    estimate, bias = np.empty((2, len(samples)))
+    limits = np.empty((len(requests), len(Limits._fields), len(samples)))
     for start in range(0, len(samples), step):
         some = slice(start, start + step)
         found = estimator.solve(samples.p[some], run)
-        estimate[some] = found.pi
+        estimate[some], bias[some] = found.pi, resampled[some].mean(1, dtype=float) - found.pi
         uncertified[some] += ~found.certified
-        evidence = Inversion(
+        evidence = Evidence(
+            samples,
             estimator,
-            samples.sampling,
+            run,
             trials[some],
+            samples.n[some],
             estimate[some],
             samples.model.fitted(samples.p[some], found.stratum_pi, found.parameters),
             resampled[some],
-            standard_error[some],
-            request.alpha,
-            run,
+            bias[some],
+            error[some],
             uncertified[some],
         )
-        low[some], high[some] = request.limits(evidence)
-    bias = resampled.mean(1, dtype=float) - estimate
-    return Bootstrapped(estimate, bias, standard_error, low, high, resampled, uncertified)
+        limits[..., some] = limits_for(requests, evidence)
+    return [
+        Bootstrapped(estimate, bias, error, low, high, adjusted, overshoot, resampled, uncertified)
+        for low, high, adjusted, overshoot in limits
+    ]

@@ -152,10 +152,9 @@ def test_uncertified_resamples_are_counted():
     assert "100 solutions are not certified" in repr(result)
 
 
-@pytest.mark.parametrize("columns", [2000, 60_000])
-def test_tables_with_too_many_cells_are_refused(columns):
+def test_tables_with_too_many_cells_are_refused():
     with pytest.raises(ValueError, match="cells is past the limit"):
-        bootstrap(np.ones((2, columns)))
+        bootstrap(np.ones((2, 60_000)))
 
 
 def test_an_empty_batch():

@@ -10,7 +10,7 @@ from jaxrank1.models.model import Model, each, mass, quotient
 _NEWTON_STEPS = 4
 # With no rest at all, κ would be 0 wherever the part misses a cell, and EM would lose its data.
 _MOST_SHARE = 1 - 1e-12
-_LIMIT_ROUNDS = 3_000
+_LIMIT_ROUNDS = 500
 _LIMIT_REFINEMENTS = 6
 
 
@@ -20,17 +20,19 @@ def most_likely(
     """The model's part and the rest, of the likeliest population whose part has this `share`.
 
     Given the part M, the population is max(M, κ p), with κ making it sum to 1. EM improves M
-    from `start`, for at most `rounds` rounds.
+    from `start`, which is in the model, for so many `rounds`.
     """
     share = each(np.minimum(share, _MOST_SHARE), p)
-    part, scale = start * (share / mass(start)), np.ones_like(share)
-    guess = None
+    part = ahead = start * (share / mass(start))
+    scale = np.ones_like(share)
     for _ in range(rounds):
-        scale = _toward_unit_mass(part, p, scale)
-        guess = model.closest(np.minimum(part, scale * p), guess)
-        part, before = guess * (share / mass(guess)), part
-        if np.abs(part - before).max() < 1e-12:
-            break
+        scale = _toward_unit_mass(ahead, p, scale)
+        fit = model.closest(np.minimum(ahead, scale * p), part)
+        part, before = fit * quotient(share, mass(fit)), part
+        growth = np.clip(quotient(part, before), 0.5, 2)
+        # EM alone is slow, so each round starts from most of the last one's step ahead.
+        ahead = part * (growth := np.sqrt(growth)) * np.sqrt(growth)
+        ahead *= quotient(share, mass(ahead))
     for _ in range(_NEWTON_STEPS):
         scale = _toward_unit_mass(part, p, scale)
     return part, np.maximum(scale * p - part, 0)
@@ -62,14 +64,14 @@ def likelihood_limit(
         share = pi[which] + t * (1 - pi[which])
         starts = (likely_start(model, p[which], fitted[which], x) for x in (t, np.ones_like(t)))
         fits = (most_likely(model, p[which], start, share, _LIMIT_ROUNDS) for start in starts)
-        divergence = np.minimum(*(_divergence(p[which], part + rest) for part, rest in fits))
-        return np.sqrt(2 * n[which] * divergence) - critical, share
+        least = np.minimum(*(divergence(p[which], part + rest) for part, rest in fits))
+        return np.sqrt(2 * n[which] * least) - critical, share
 
     guess = quotient(1 / np.sqrt(n), 1 - pi) + (pi == 1)
     return find_crossing(trial, np.full(len(p), -critical), pi, guess, _LIMIT_REFINEMENTS)[0]
 
 
-def _divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+def divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """Σ p log(p / q), as a sum of terms that are each small when q is near p."""
     excess = quotient(q - p, p)
     return np.maximum(mass(np.where(p > 0, p * (excess - np.log1p(excess)), q)).ravel(), 0)

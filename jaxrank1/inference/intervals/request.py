@@ -1,21 +1,37 @@
 """The intervals that `bootstrap` offers."""
 
+import functools
 import numbers
+import statistics
+from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 import numpy as np
 
-from jaxrank1.inference.intervals import calibration
+from jaxrank1.inference.intervals import lower, upper
+from jaxrank1.inference.intervals.evidence import Evidence
 from jaxrank1.inference.intervals.likelihood import likelihood_limit
-from jaxrank1.messages import one_of, option
+from jaxrank1.messages import one_of
 from jaxrank1.options import Alternative, Interval
 
 MAX_CONFIDENCE_LEVEL = 0.99999
 
-_TYPICAL_TRIALS = 4
-# Where many cells or optima tie, one limit misses up to twice as often as its test's level, and the
-# other hardly ever. That evens out in a two-sided interval; a one-sided one needs a stricter test.
-_ONE_SIDED_SHARE = 0.6
+# The level of each limit's test, as a share of the interval's error rate. The truths that are hard
+# for one limit are easy for the other, so two limits need not split the rate. But the lower one
+# misses twice as often as its level where optima tie, and the upper one a little more often than
+# its level where the counts are small.
+_LOWER_SHARE = {"two-sided": 0.5, "greater": 0.55}
+_UPPER_SHARE = {"two-sided": 0.9, "less": 0.95}
+
+
+class Limits(NamedTuple):
+    """For T tables. A side that is left open ends at 0 or 1."""
+
+    low: np.ndarray
+    high: np.ndarray
+    adjusted: np.ndarray
+    overshoot: np.ndarray
+    """How far the upper limit would lie beyond 1, were it not cut there."""
 
 
 class Request(NamedTuple):
@@ -40,42 +56,65 @@ class Request(NamedTuple):
 
     @property
     def alpha(self) -> float:
-        """The level of the test, or the quantile, behind each limit."""
-        if self.interval == "calibrated" and self._sides == 1:
-            return (1 - self.confidence_level) * _ONE_SIDED_SHARE
-        return (1 - self.confidence_level) / self._sides
-
-    @property
-    def _sides(self) -> int:
-        return 2 if self.alternative == "two-sided" else 1
+        """The tail that each limit of a textbook interval leaves out."""
+        return (1 - self.confidence_level) / (2 if self.alternative == "two-sided" else 1)
 
     def solves(self, n_resamples: int, cells: int) -> int:
-        """About how many tables one bootstrap solves."""
+        """About how many tables one bootstrap draws or solves."""
         if self.interval != "calibrated":
             return n_resamples
-        trials = n_resamples + (
-            self._sides * _TYPICAL_TRIALS * calibration.draws_per_trial(n_resamples, self.alpha)
+        lower_limits, upper_limits = (
+            1 + (self != _USUAL and self.alternative != other) for other in ("less", "greater")
         )
-        if self.alternative == "less":
-            return trials
-        if cells > calibration.MAX_CELLS:
-            raise ValueError(
-                f"A table of {cells:,} cells is past the limit of {calibration.MAX_CELLS:,} for a "
-                f"calibrated lower limit. {option('alternative', 'less')} gives the upper one."
-            )
-        return trials + 2 * cells * calibration.descent_steps(self.alpha)
+        return (
+            n_resamples
+            + lower_limits * lower.typical_solves(n_resamples, cells)
+            + upper_limits * upper.typical_draws(n_resamples)
+        )
 
-    def limits(self, data: calibration.Inversion) -> tuple[np.ndarray | int, np.ndarray | int]:
-        """The lower and upper limits on π. A side that is left open ends at 0 or 1."""
-        wants_low, wants_high = self.alternative != "less", self.alternative != "greater"
-        if self.interval == "calibrated":
-            return data.lower_limit() if wants_low else 0, data.upper_limit() if wants_high else 1
-        if self.interval == "likelihood":
-            model, level = data.estimator.model, self.confidence_level
-            return 0, likelihood_limit(
-                model, data.observed.p, data.n, data.estimate, data.fitted, level
-            )
-        ends = np.quantile(data.resampled, [self.alpha, 1 - self.alpha], axis=1)
-        if self.interval == "basic":
-            ends = np.clip(2 * data.estimate - ends[::-1], 0, 1)
-        return ends[0] if wants_low else 0, ends[1] if wants_high else 1
+
+_USUAL = Request("calibrated", 0.95, "two-sided")
+
+
+def limits_for(requests: Sequence[Request], data: Evidence) -> list[Limits]:
+    """Each request's limits, which are the same whatever others come with it."""
+    tests = functools.cache(lambda: upper.UpperLimits(data))
+
+    @functools.cache
+    def calibrated(request: Request) -> tuple[np.ndarray, np.ndarray]:
+        low, high, errors = np.zeros(len(data)), np.ones(len(data)), 1 - request.confidence_level
+        if share := _LOWER_SHARE.get(request.alternative):
+            low = lower.lower_limit(data, normal_score(share * errors))
+        if share := _UPPER_SHARE.get(request.alternative):
+            high = tests().limit(normal_score(share * errors))
+        return low, high
+
+    def limits(request: Request) -> Limits:
+        if request.interval == "calibrated":
+            # The middle of one fixed interval, so that the estimate does not follow the request.
+            (low, high), adjusted = calibrated(request), np.mean(calibrated(_USUAL), 0)
+        else:
+            (low, high), adjusted = _textbook(request, data), data.estimate - data.bias
+        overshoot = np.maximum(high - 1, 0)
+        high = np.ones(len(data)) if request.alternative == "greater" else np.clip(high, 0, 1)
+        low = np.zeros(len(data)) if request.alternative == "less" else np.clip(low, 0, high)
+        return Limits(low, high, np.clip(adjusted, low, high), overshoot)
+
+    return list(map(limits, requests))
+
+
+def _textbook(request: Request, data: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    if request.interval == "likelihood":
+        return np.zeros(len(data)), likelihood_limit(
+            data.model, data.p, data.n, data.estimate, data.fitted, request.confidence_level
+        )
+    ends = [request.alpha, 1 - request.alpha]
+    low, high = np.quantile(data.resampled, ends, axis=1).astype(float)
+    if request.interval == "basic":
+        return 2 * data.estimate - high, 2 * data.estimate - low
+    return low, high
+
+
+def normal_score(tail: float) -> float:
+    """The point above which a standard normal variable has this chance."""
+    return -statistics.NormalDist().inv_cdf(tail)

@@ -1,0 +1,140 @@
+"""The lower limit: the least π at which the estimate is not too high to believe.
+
+The populations that are tried start from the data without its noise, and follow the path along
+which π falls fastest. Optima come to tie on that path, so it is where the estimate errs most on the
+high side: the hard case for a lower limit.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+from jaxrank1.core import precision
+from jaxrank1.inference.intervals.crossing import find_crossing
+from jaxrank1.inference.intervals.evidence import Evidence, critical_value
+from jaxrank1.models.model import each, mass, quotient
+
+# Lengths are in standard errors of a cell's square root, 1 / (2 √n), which all cells share.
+_STRIDE = 2 / 3
+_PROBE = 0.1
+_LEAST_ROOT = 1e-3  # So that a fixed total always has cells to fall in.
+_MOST_DIRECTIONS = 32
+_REFINEMENTS = 1
+_TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 8
+_LUCK = 0.75  # Of the test's normal score.
+_SURE_ERRORS = 4.5
+
+
+def draws_per_trial(n_resamples: int) -> int:
+    return max(n_resamples // 8, min(n_resamples, 384), 96)
+
+
+def typical_solves(n_resamples: int, cells: int) -> int:
+    probes = 2 * _directions(n_resamples, cells)
+    return _TYPICAL_TRIALS * draws_per_trial(n_resamples) + _TYPICAL_STEPS * probes
+
+
+def lower_limit(data: Evidence, z: float) -> np.ndarray:
+    """The limit whose test has the normal score `z`."""
+    # Enough to pass the critical value several times over, since ties slow the descent.
+    path = _Descent(data, steps=math.ceil((3 * z + 8) / _STRIDE))
+    everyone, count = np.arange(len(data)), draws_per_trial(data.n_resamples)
+    start = path.at(everyone, np.zeros(len(data)))
+    draws, pi = data.estimates(everyone, start, count), data.pi(everyone, start)
+    # A table can fit better than its noise allows. That is luck, and must not empty the interval.
+    believed = np.minimum(data.estimate, critical_value(draws, _LUCK * z))
+    believed -= precision.tolerance(draws.dtype)
+    score = believed - critical_value(draws, z)
+    excess = score.copy()
+    del draws
+
+    def trial(which: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        p = path.at(which, t)
+        excess[which] = believed[which] - critical_value(data.estimates(which, p, count), z)
+        return excess[which], data.pi(which, p)
+
+    errors = np.clip(-score / (data.standard_error + 1 / data.n), 0, z + 3)
+    guess = (1.3 * errors + 0.5) / (path.steps * _STRIDE)
+    limit, found = find_crossing(trial, score, pi, guess, _REFINEMENTS)
+    # Past the end of the path, the estimate's errors are taken to stay as they are there.
+    limit = np.where(found, limit, limit + excess)
+    # Where many cells nearly tie, resamples of the data can overstate the bias.
+    guard = data.estimate - z * data.standard_error - np.minimum(data.bias, 0) / 2
+    return np.maximum(np.minimum(limit, guard), np.minimum(_floor(data), data.estimate))
+
+
+class _Descent:
+    """The path of steepest descent from each table, made only as far as it is needed.
+
+    Slopes come from a bounded number of probes in orthogonal directions, so any estimator will do,
+    and the cost does not grow with the number of cells.
+    """
+
+    def __init__(self, data: Evidence, steps: int) -> None:
+        self._data, self.steps = data, steps
+        self._roots = np.empty((steps + 1, *data.p.shape))
+        freedom = data.degrees_of_freedom
+        self._roots[0] = np.sqrt(_without_noise(data.p, data.closest, freedom / data.n))
+        self._taken = np.zeros(len(data), int)
+        # How far a table must move before a test can tell grows like this root.
+        self._stride = _STRIDE * np.maximum(freedom / 9, 1) ** 0.25
+
+    def at(self, which: np.ndarray, t: np.ndarray) -> np.ndarray:
+        """The populations at the fractions `t` of the way."""
+        position = t * self.steps
+        before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
+        for step in range(self._taken[which].min(), after.max()):
+            if len(moving := which[(self._taken[which] == step) & (step < after)]):
+                self._roots[step + 1, moving] = self._step(moving, step)
+                self._taken[moving] += 1
+        start, end = self._roots[before, which], self._roots[after, which]
+        return (start + each(position - before, start) * (end - start)) ** 2
+
+    def _step(self, which: np.ndarray, step: int) -> np.ndarray:
+        data, shape = self._data, self._data.model.shape
+        cells = math.prod(shape)
+        root, error = (
+            self._roots[step, which].reshape(-1, cells),
+            0.5 / np.sqrt(data.n[which, None]),
+        )
+        directions = _orthogonal(cells, _directions(data.n_resamples, cells), step)
+        probes = _PROBE * error[..., None] * np.concatenate([directions, -directions])
+        moved = np.maximum(root[:, None] + probes, _LEAST_ROOT * error[..., None]) ** 2
+        pi = data.pi(which.repeat(2 * len(directions)), moved.reshape(-1, *shape))
+        rise = np.subtract(*pi.reshape(len(which), 2, -1).swapaxes(0, 1))
+        rise = quotient(rise, np.sqrt(len(directions) * (rise**2).sum(1, keepdims=True)))
+        slope = np.einsum("td,dc->tc", rise, directions)
+        root = np.maximum(root - self._stride[which, None] * error * slope, _LEAST_ROOT * error)
+        return np.sqrt(data.expected(which, (root**2).reshape(-1, *shape)))
+
+
+def _directions(n_resamples: int, cells: int) -> int:
+    return min(cells, _MOST_DIRECTIONS, draws_per_trial(n_resamples) // 8)
+
+
+@functools.lru_cache(maxsize=32)
+def _orthogonal(cells: int, count: int, step: int) -> np.ndarray:
+    """Directions (count, cells) that move each cell by about 1. They are the same in every call."""
+    axes = np.linalg.qr(np.random.default_rng(step).standard_normal((cells, count)))[0]
+    return (axes.T * math.sqrt(cells)).astype(np.float32)
+
+
+def _without_noise(p: np.ndarray, fit: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """`p`, drawn towards the model's `fit` until its X² / n has lost what `noise` adds to it."""
+    pearson = mass(quotient((p - fit) ** 2, fit))
+    kept = np.sqrt(quotient(np.maximum(pearson - each(noise, p), 0), pearson))
+    return kept * p + (1 - kept) * fit
+
+
+def _floor(data: Evidence) -> np.ndarray:
+    """A share that π has beyond doubt.
+
+    Some cells fit whatever the others hold. Their share is known if the design fixed it, and
+    otherwise is far from its estimate far less often than any interval misses.
+    """
+    model, p = data.model, data.p
+    errors = _SURE_ERRORS + math.sqrt(2 * model.strata * math.log(p[0].size / model.strata))
+    angle = np.arcsin(np.sqrt(np.minimum(model.proven_share(p), 1))) - errors / np.sqrt(4 * data.n)
+    flattest = data.expected(np.arange(len(data)), np.ones_like(p))
+    return np.maximum(np.sin(np.maximum(angle, 0)) ** 2, model.proven_share(flattest))

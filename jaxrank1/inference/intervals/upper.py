@@ -1,0 +1,123 @@
+"""The upper limit: the largest π that passes a likelihood-ratio test.
+
+The likeliest population with a trial π has no residual in some cells: these bind. Its G² is then
+chi-squared, with a degree of freedom for each binding cell beyond those that the model's parameters
+absorb, however many of the true cells are tight. That holds for large multinomial counts. Samples
+from a population at the limit correct the critical value for sparse cells and for other designs.
+"""
+
+import numpy as np
+
+from jaxrank1.inference.intervals.evidence import Evidence, critical_value
+from jaxrank1.inference.intervals.likelihood import divergence, likely_start, most_likely
+from jaxrank1.models.model import each, mass, quotient
+
+_OBSERVED_ROUNDS, _DRAWN_ROUNDS = 30, 12
+_REACH = 20  # In units of the standard error and half of the bias.
+_NEAR = (np.arange(1, 13) / 12) ** 2
+_FAR = np.array([2, 1, 0]) / 3
+_PILOT_DRAWS = 48
+_NO_DEVIANCE = 1e-3
+_NEGLIGIBLE = 0.1  # An expected count that can't bind.
+_LEAST_SCORE = -1.65  # That of G² = 0 on one degree of freedom.
+
+
+def calibration_draws(n_resamples: int) -> int:
+    return int(np.clip(n_resamples // 40, 192, 9600))
+
+
+def typical_draws(n_resamples: int) -> int:
+    return _PILOT_DRAWS + calibration_draws(n_resamples)
+
+
+class UpperLimits:
+    """The test's scores at a range of values of π, from the estimate to 1, for T tables."""
+
+    def __init__(self, data: Evidence) -> None:
+        self._data, model, pi = data, data.model, data.estimate[:, None]
+        unit = (data.standard_error + np.abs(data.bias) / 2 + 1 / data.n)[:, None]
+        reach = _REACH * unit / np.maximum(1 - pi, _REACH * unit)
+        t = np.hstack([reach * _NEAR, reach**_FAR])
+        self._shares = np.hstack([pi, np.minimum(pi + t * (1 - pi), 1)])
+        self._parameters = mass(data.closest > 0).ravel() - data.degrees_of_freedom
+        # The likelihood has many peaks, and a π passes if it does at either of two of them: the
+        # one that grows out of the observed solution, and the one below the model's own fit.
+        which = np.arange(len(data)).repeat(t.shape[1])
+        own = likely_start(model, data.p[which], data.fitted[which], t.ravel())
+        starts = np.concatenate([own, data.closest[which]])
+        twice, shares = np.tile(which, 2), np.tile(self._shares[:, 1:].ravel(), 2)
+        scores, _, parts = self._test(twice, data.p[twice], starts, shares, _OBSERVED_ROUNDS)
+        own_score, other_score = np.split(scores, 2)
+        own, other = np.split(parts, 2)
+        better = np.where(each(own_score <= other_score, own), own, other)
+        self._parts = better.reshape(*t.shape, *model.shape)
+        least = np.minimum(own_score, other_score).reshape(t.shape)
+        self._scores = np.hstack([np.full_like(pi, -np.inf), least])
+
+    def limit(self, z: float) -> np.ndarray:
+        """The limit whose test has the normal score `z`. If π = 1 passes, it lies beyond 1.
+
+        The test is one of samples whose G² is not 0. Where few cells are tight those are half of
+        all, which leaves half of the errors to the lower limit, just where that needs them.
+        """
+        critical = np.full(len(self._data), z)
+        for count in (_PILOT_DRAWS, calibration_draws(self._data.n_resamples)):
+            scores, deviance = self._drawn(np.minimum(self._crossing(critical), 1), count)
+            tested = deviance > _NO_DEVIANCE
+            found = critical_value(np.where(tested, scores, np.nan), z)
+            critical = np.where(tested.sum(1) >= _PILOT_DRAWS // 4, found, z)
+        return self._crossing(critical)
+
+    def _crossing(self, critical: np.ndarray) -> np.ndarray:
+        """The last π whose score is no more than the critical one."""
+        data, rows = self._data, np.arange(len(critical))
+        points = self._shares.shape[1]
+        last = points - 1 - np.argmax(self._scores[:, ::-1] <= critical[:, None], 1)
+        at = rows[:, None], np.minimum(last[:, None] + [0, 1], points - 1)
+        (low, high), (below, above) = self._shares[at].T, self._scores[at].T
+        start = np.where(last == 0, np.minimum(_LEAST_SCORE, critical), below)
+        pace = np.maximum(data.standard_error, quotient(1 - data.estimate, critical))
+        pace = np.where(last == points - 1, pace, quotient(high - low, above - start))
+        return low + (critical - start) * pace
+
+    def _drawn(self, share: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The score and G², (T, count), of samples from populations with these π."""
+        data, everyone = self._data, np.arange(len(share))
+        nearest = np.abs(self._shares[:, 1:] - share[:, None]).argmin(1)
+        part, _ = most_likely(
+            data.model, data.p, self._parts[everyone, nearest], share, _DRAWN_ROUNDS
+        )
+        population = part + _clearest_excess(data.p, part)
+        # Fixed totals rescale the population, and so its π.
+        share = mass(part * quotient(data.expected(everyone, population), population)).ravel()
+        found = [
+            self._test(which, tables, part[which], share[which], _DRAWN_ROUNDS)[:2]
+            for which, tables in data.tables(population, count)
+        ]
+        scores, deviance = np.hstack(found).reshape(2, -1, count)
+        return scores, deviance
+
+    def _test(
+        self, which: np.ndarray, p: np.ndarray, start: np.ndarray, share: np.ndarray, rounds: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """G² as a normal score, G² itself, and the likeliest part."""
+        model, n, p = self._data.model, self._data.n[which], np.asfortranarray(p)
+        part, rest = most_likely(model, p, np.asfortranarray(start), share, rounds)
+        deviance = 2 * n * divergence(p, part + rest)
+        binding = mass((rest == 0) & (part * each(n, part) > _NEGLIGIBLE)).ravel()
+        freedom = np.maximum(binding + 1 - self._parameters[which], 1)
+        variance = 2 / (9 * freedom)  # Of the cube root, which is nearly normal.
+        return (np.cbrt(deviance / freedom) - 1 + variance) / np.sqrt(variance), deviance, part
+
+
+def _clearest_excess(p: np.ndarray, part: np.ndarray) -> np.ndarray:
+    """A residual that makes the total 1: the data's own, in the cells where that is clearest.
+
+    The likeliest population would leave a residual in half of the cells that are truly tight.
+    """
+    excess = np.maximum(p - part, 0).reshape(len(p), -1)
+    order = np.argsort((np.sqrt(part) - np.sqrt(p)).reshape(len(p), -1), 1, kind="stable")
+    ranked = np.take_along_axis(excess, order, 1)
+    room = 1 - mass(part).reshape(-1, 1) - (ranked.cumsum(1) - ranked)
+    np.put_along_axis(excess, order, np.clip(room, 0, ranked), 1)
+    return excess.reshape(p.shape)
