@@ -1,5 +1,6 @@
 """Timing, memory and Markdown tables, for every experiment."""
 
+import argparse
 import subprocess
 import sys
 import time
@@ -40,6 +41,18 @@ def fresh_python(*arguments):
     output, _, last = subprocess.check_output(command, text=True).rstrip().rpartition("\n")
     seconds, kilobytes = map(float, last.split())
     return output, seconds, kilobytes / 1024
+
+
+def run_sections(description, *sections):
+    """Call the functions that the command line names, or else all of them."""
+    by_name = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(by_name))
+    names = parser.parse_args().sections
+    if unknown := set(names) - set(by_name):
+        parser.error(f"unknown section {unknown.pop()!r}")
+    for name in names or by_name:
+        by_name[name]()
 
 
 def heading(*columns):

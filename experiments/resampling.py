@@ -6,14 +6,12 @@ Each case has a true table of its own, with exponential cells. Figures are media
 without compilation.
 """
 
-import argparse
-
 import numpy as np
 from scipy import stats
 
 import jaxrank1
 from experiments import peers
-from experiments.measuring import HAIR_EYE, heading, medians, row
+from experiments.measuring import HAIR_EYE, heading, medians, row, run_sections
 
 RNG = np.random.default_rng(14)
 TABLES = {(3, 3): 300_000, (4, 4): 150_000, (5, 4): 100_000, (5, 5): 50_000, (6, 6): 20_000}
@@ -87,16 +85,5 @@ def defaults():
         row(label, ours, theirs, f"{theirs / ours:.1f}x")
 
 
-def main():
-    sections = {section.__name__: section for section in (simulate, independence_test, defaults)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
-    names = parser.parse_args().sections
-    if unknown := set(names) - set(sections):
-        parser.error(f"unknown section {unknown.pop()!r}")
-    for name in names or sections:
-        sections[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, simulate, independence_test, defaults)

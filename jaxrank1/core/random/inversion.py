@@ -50,6 +50,8 @@ def quantile(urn: Urn, u: jax.Array) -> jax.Array:
     if profile.current().branches_are_cheap:
         k = _settle_doubts(urn, u, _by_quick_ways(urn, u))
     else:
+        # What the draws of a block share would be stored, and split the kernel to be read back.
+        urn = type(urn)(*(x + 0 * u for x in urn))
         summed = _by_runs(urn, u, _first_term(urn), _precision(urn).terms)
         narrow = urn.shape().variance < _precision(urn).variance
         k = jnp.where(narrow, summed, _by_series(urn, series.normal_quantile(u)))
@@ -100,7 +102,7 @@ def _by_short_sum(urn: Urn, u: jax.Array) -> jax.Array:
     if not isinstance(urn, Binomial):
         return _by_runs(urn, u, zero, _precision(urn).small_terms)
     # P(0) is known, which saves adding up the whole law first.
-    k = _sums_below(urn, zero, _SHORT_SUM, u * lax.exp(urn.n * -lax.log1p(-urn.p)))
+    k = _sums_below(urn, zero, _SHORT_SUM, materialise(u * lax.exp(urn.n * -lax.log1p(-urn.p))))
     return jnp.where(k < _SHORT_SUM, k, _IN_DOUBT)
 
 
