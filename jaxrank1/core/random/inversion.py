@@ -5,6 +5,7 @@ in doubt are settled by a long sum.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -98,12 +99,18 @@ def _by_series(urn: Urn, w: jax.Array) -> jax.Array:
 
 
 def _by_short_sum(urn: Urn, u: jax.Array) -> jax.Array:
-    zero = jnp.zeros((), u.dtype)
-    if not isinstance(urn, Binomial):
-        return _by_runs(urn, u, zero, _precision(urn).small_terms)
-    # P(0) is known, which saves adding up the whole law first.
-    k = _sums_below(urn, zero, _SHORT_SUM, materialise(u * lax.exp(urn.n * -lax.log1p(-urn.p))))
-    return jnp.where(k < _SHORT_SUM, k, _IN_DOUBT)
+    if isinstance(urn, Binomial):
+        # P(0) is known, which saves adding up the whole law first.
+        left = materialise(u * lax.exp(urn.n * -lax.log1p(-urn.p)))
+        k = _sums_below(urn, jnp.zeros((), u.dtype), _SHORT_SUM, left)
+        return jnp.where(k < _SHORT_SUM, k, _IN_DOUBT)
+
+    def of(terms: int) -> Callable[[], jax.Array]:
+        return lambda: _by_runs(urn, u, jnp.zeros((), u.dtype), terms)
+
+    # Terms past n are 0, so the two agree wherever one run serves.
+    precision = _precision(urn)
+    return lax.cond(urn.n.max() < precision.run, of(precision.run), of(precision.small_terms))
 
 
 def _settle_doubts(urn: Urn, u: jax.Array, k: jax.Array) -> jax.Array:
