@@ -46,6 +46,7 @@ class _Mark(NamedTuple):
     """The sum of the earlier terms."""
 
 
+@jax.custom_batching.custom_vmap
 def quantile(urn: Urn, u: jax.Array) -> jax.Array:
     """The least k with P(X ≤ k) ≥ u. The urn's fields have the rank of u, and broadcast to it."""
     if profile.current().branches_are_cheap:
@@ -57,6 +58,13 @@ def quantile(urn: Urn, u: jax.Array) -> jax.Array:
         narrow = urn.shape().variance < _precision(urn).variance
         k = jnp.where(narrow, summed, _by_series(urn, series.normal_quantile(u)))
     return jnp.where(k > urn.n, urn.n, k)
+
+
+@quantile.def_vmap
+def _(size: int, batched: list[Urn | bool], urn: Urn, u: jax.Array) -> tuple[jax.Array, bool]:
+    """A caller's vmap joins the tile. Otherwise every draw would take every branch."""
+    urn, u = jax.tree.map(lambda own, x: x if own else x[None], batched, [urn, u])
+    return quantile(urn, jnp.broadcast_to(u, (size, *u.shape[1:]))), True
 
 
 def draws_at_once() -> int:
@@ -79,7 +87,7 @@ def _by_quick_ways(urn: Urn, u: jax.Array) -> jax.Array:
     """A way that no draw needs is skipped. Which one a draw takes depends on its own urn alone."""
     small = (urn.mean < SMALL_MEAN).sum(dtype=jnp.int32)
     k = lax.cond(
-        small < u.size,
+        small < urn.mean.size,
         lambda: _by_series(urn, materialise(series.normal_quantile(u))),
         lambda: u,
     )
@@ -108,8 +116,10 @@ def _by_short_sum(urn: Urn, u: jax.Array) -> jax.Array:
     def of(terms: int) -> Callable[[], jax.Array]:
         return lambda: _by_runs(urn, u, jnp.zeros((), u.dtype), terms)
 
-    # Terms past n are 0, so the two agree wherever one run serves.
     precision = _precision(urn)
+    if u.dtype != jnp.float64:
+        return of(precision.small_terms)()
+    # Terms past n are 0. The two round differently, which in float32 would change a draw at times.
     return lax.cond(urn.n.max() < precision.run, of(precision.run), of(precision.small_terms))
 
 

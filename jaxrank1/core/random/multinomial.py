@@ -66,6 +66,9 @@ def _numbered(
     scale = jnp.where(top > 2.0**64, 2.0**-64, 1)  # So that no sum overflows.
     p = jnp.where(valid[:, None], p * scale[:, None], 0)
     n, keys = jnp.where(valid, n, 0), jax.random.bits(key, (1, 2), jnp.uint32)
+    # Under shard_map, what a loop carries must vary between devices if any of the inputs does.
+    zero = 0 * (keys.sum(dtype=jnp.uint32) + first + valid.sum(dtype=jnp.uint32))
+    n, keys = n + zero.astype(n.dtype), keys + zero
     tiles = -(-count // streams_at_once(p.size))
     each = -(-count // tiles) if count else 1
     counts = lax.map(

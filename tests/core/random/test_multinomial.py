@@ -38,6 +38,19 @@ def test_a_sample_is_fixed_by_its_key_and_number_under_any_transformation():
     assert (other != part).any()
 
 
+@pytest.mark.parametrize("varying", range(3))
+def test_any_argument_may_vary_under_shard_map(varying):
+    arguments = jax.random.key(0)[None], P[None], np.array([9])
+    specs = tuple(jax.P("x") if k == varying else jax.P() for k in range(3))
+    sharded = jax.shard_map(
+        lambda key, p, n: core.multinomial(key[0], p[0], n[0], 3),
+        mesh=jax.sharding.Mesh(jax.devices()[:1], ("x",)),
+        in_specs=specs,
+        out_specs=jax.P("x"),
+    )
+    assert jax.eval_shape(sharded, *arguments).shape == (3, 2, 3)
+
+
 @pytest.mark.parametrize(("p", "n"), [(P, [1, 2, 3]), (P, P), (1.0, 5), (P[:, :0], 5)])
 def test_shapes_that_do_not_fit_are_refused(p, n):
     with pytest.raises(ValueError, match="p has shape"):
