@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jaxrank1.inference.simulation import Simulation as Simulation
     from jaxrank1.inference.simulation import simulate as simulate
     from jaxrank1.messages import TableNote as TableNote
+    from jaxrank1.models.custom import LogLinear as LogLinear
     from jaxrank1.solver.fit import Fit as Fit
     from jaxrank1.solver.solve import Interrupted as Interrupted
     from jaxrank1.solver.solve import solve as solve
@@ -47,6 +48,7 @@ else:
         "Simulation": "inference.simulation",
         "simulate": "inference.simulation",
         "TableNote": "messages",
+        "LogLinear": "models.custom",
         "Fit": "solver.fit",
         "Interrupted": "solver.solve",
         "solve": "solver.solve",

@@ -15,13 +15,21 @@ Invalid = Literal["raise", "nan"]
 Fixed = Literal["total", "rows", "columns"]
 Interval = Literal["calibrated", "percentile", "basic", "likelihood"]
 Alternative = Literal["two-sided", "less", "greater"]
-ModelName = Literal["independence"]
+ModelName = Literal[
+    "independence",
+    "symmetry",
+    "quasi-symmetry",
+    "uniform-association",
+    "row-effects",
+    "column-effects",
+]
 
 Axis: TypeAlias = int | str
 Axes: TypeAlias = Axis | Sequence[Axis]
 Groups: TypeAlias = Sequence[Axes]
 Free: TypeAlias = "Literal['diagonal'] | ArrayLike | pd.DataFrame"
-Scores: TypeAlias = "ArrayLike | tuple[ArrayLike | None, ArrayLike | None]"
+AxisScores: TypeAlias = "ArrayLike | Mapping[Any, float] | pd.Series"
+Scores: TypeAlias = "AxisScores | tuple[AxisScores | None, AxisScores | None]"
 PerTable: TypeAlias = "ArrayLike | Mapping[Any, float] | pd.Series"
 """One number for all the tables of a batch, or one for each."""
 Seed: TypeAlias = "PerTable | np.random.Generator"

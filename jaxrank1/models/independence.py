@@ -7,28 +7,41 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxrank1.core.two_way import enumeration
+from jaxrank1.models.likelihood import by_scaling
 from jaxrank1.models.model import Model, mass, quotient
-
-_SCALING_ROUNDS = 200
+from jaxrank1.models.terms import Term, margin
 
 
 @dataclasses.dataclass(frozen=True)
 class Independence(Model):
-    """With two groups a stratum is a two-way table, which may have free cells."""
+    """A stratum's fit is the outer product of a vector for each group, outside its free cells."""
 
     @functools.cached_property
     def stratum_shape(self) -> tuple[int, ...]:
-        return tuple(self._sizes[group] for group in self._solved_groups)
+        return tuple(self.mask_shape[group] for group in self._solved_groups)
+
+    @property
+    def terms(self) -> list[Term]:
+        return [margin(self.stratum_shape, axes) for axes in self._margins]
+
+    @property
+    def has_own_solvers(self) -> bool:
+        """Whether the two-way solvers take it. They give the vectors, and not the fit."""
+        *_, cols, rows = sorted(shape := self.stratum_shape)
+        return len(shape) == 2 and (self.free is None or enumeration.can_visit(rows, cols))
 
     @property
     def parameter_sizes(self) -> tuple[int, ...]:
-        return self.stratum_shape
+        return self.stratum_shape if self.has_own_solvers else super().parameter_sizes
 
     @property
     def degrees_of_freedom(self) -> int:
         shape, free = self.stratum_shape, self.mask
         if free is None:
             return self.strata * (math.prod(shape) - 1 - sum(size - 1 for size in shape))
+        if len(shape) > 2:
+            return super().degrees_of_freedom
         # The other cells link rows to columns, and each cycle among them is one constraint.
         bound = ~free if shape[0] >= shape[1] else ~free.T
         links = (bound.T / np.maximum(bound.sum(1), 1)) @ bound
@@ -47,32 +60,37 @@ class Independence(Model):
             axes, total = set(range(1, strata.ndim)), mass(strata)
             margins = (strata.sum(tuple(axes - {axis}), keepdims=True) for axis in axes)
             return self.join(math.prod((quotient(x, total) for x in margins), start=total))
-        # Iterative proportional fitting of the cells that are not free.
-        fit, target = (1.0 if guess is None else self.split(guess)) * ~free, strata * ~free
-        for axis in (-2, -1) * (_SCALING_ROUNDS if guess is None else 1):
-            fit = quotient(fit, fit.sum(axis, keepdims=True)) * target.sum(axis, keepdims=True)
-        return self.join(np.where(free, strata, fit))
+        start = None if guess is None else self.split(guess)
+        return self.join(by_scaling(self._margins, strata, free, start)[0])
 
     def pattern(self, parameters: Sequence[np.ndarray]) -> np.ndarray:
+        if not self.has_own_solvers:
+            return super().pattern(parameters)
         axes = set(range(1, 1 + len(parameters)))
         lines = (np.expand_dims(x, tuple(axes - {k})) for k, x in enumerate(parameters, 1))
         return functools.reduce(np.multiply, lines)
 
     def factors(self, parameters: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
+        if not self.has_own_solvers:
+            scales = by_scaling(self._margins, self.pattern(parameters), self.mask, None)[1]
+            vectors = (
+                x.reshape(-1, size) for x, size in zip(scales, self.stratum_shape, strict=True)
+            )
+            parameters = [quotient(vector, mass(vector)) for vector in vectors]
         solved = dict(zip(self._solved_groups, parameters, strict=True))
         whole = 1 + 0 * parameters[0][:, :1]
         return tuple(solved.get(group, whole) for group in range(len(self.groups)))
 
     def claim(self, names: Sequence[str]) -> str:
-        *others, last = (" x ".join(names[axis] for axis in group) for group in self.groups)
-        return f"{', '.join(others)} and {last} can be {'mutually ' * (len(others) > 1)}independent"
+        mutually = "mutually " * (len(self.groups) > 2)
+        return f"{self._listed_groups(names)} can be {mutually}independent"
 
-    @functools.cached_property
-    def _sizes(self) -> tuple[int, ...]:
-        return tuple(math.prod(self.shape[axis] for axis in group) for group in self.groups)
+    @property
+    def _margins(self) -> list[tuple[int, ...]]:
+        return [(axis,) for axis in range(len(self.stratum_shape))]
 
     @functools.cached_property
     def _solved_groups(self) -> list[int]:
         """A group with one level is independent of anything, so it can go while two groups stay."""
-        by_size = sorted(range(len(self.groups)), key=lambda group: -self._sizes[group])
-        return sorted(by_size[: max(2, sum(size > 1 for size in self._sizes))])
+        by_size = sorted(range(len(self.groups)), key=lambda group: -self.mask_shape[group])
+        return sorted(by_size[: max(2, sum(size > 1 for size in self.mask_shape))])

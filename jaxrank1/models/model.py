@@ -2,14 +2,22 @@
 
 import abc
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from itertools import product
+from typing import TYPE_CHECKING, TypeVar
 
 import jax
 import numpy as np
 
 from jaxrank1.core.two_way.free_cells import Mask
+from jaxrank1.models.likelihood import by_newton
+from jaxrank1.models.terms import Parameter, Term
+from jaxrank1.tables.labels import Labels
+
+if TYPE_CHECKING:
+    from jaxrank1.models.blocks import Block
 
 Array = TypeVar("Array", np.ndarray, jax.Array)
 
@@ -18,52 +26,127 @@ _ROUNDING = 1e-14
 
 @dataclasses.dataclass(frozen=True)
 class Model(abc.ABC):
-    """A family of tables that holds separately in each stratum: each level of the `given` axes."""
+    """A log-linear model that holds separately in each stratum: each level of the `given` axes."""
 
     shape: tuple[int, ...]
     """Of one table."""
     groups: tuple[tuple[int, ...], ...] = ((0,), (1,))
     given: tuple[int, ...] = ()
     free: Mask | None = None
-    """The cells of each stratum that are fitted exactly."""
+    """The cells of each stratum that are fitted exactly, with all its later axes made one."""
 
     @property
     @abc.abstractmethod
+    def terms(self) -> list[Term]:
+        """The design of one stratum. Its span holds the constant."""
+
+    @abc.abstractmethod
+    def claim(self, names: Sequence[str]) -> str:
+        """What holds in the share π, given what the axes are called."""
+
+    def quoted(self, labels: Labels) -> list[Parameter]:
+        """The parameters that analysts quote, for a table whose axes all have names."""
+        return []
+
+    def notes(self, labels: Labels) -> list[str]:
+        """What else a report must say for the model to be clear."""
+        return ["The free cells are fitted exactly, and count towards pi."] * bool(self.free)
+
+    @property
+    def offset(self) -> np.ndarray:
+        """What is added to the logarithm of each cell of a stratum."""
+        return np.zeros(math.prod(self.stratum_shape))
+
+    @functools.cached_property
     def stratum_shape(self) -> tuple[int, ...]:
         """The shape in which a stratum is solved."""
+        return self.mask_shape
 
     @property
-    @abc.abstractmethod
-    def parameter_sizes(self) -> tuple[int, ...]:
-        """The lengths of the vectors that a solver gives for each stratum."""
+    def mask_axes(self) -> tuple[tuple[int, ...], ...]:
+        """The table's axes that make up each axis of a stratum, as its free cells are given."""
+        return self.groups
 
     @property
-    @abc.abstractmethod
+    def mask_shape(self) -> tuple[int, ...]:
+        return tuple(math.prod(self.shape[axis] for axis in axes) for axes in self.mask_axes)
+
+    def stratum_labels(self, labels: Labels) -> Labels:
+        """Those of `mask_axes`, from labels whose last axes are the table's."""
+        parts = [labels.select([k - len(self.shape) for k in axes]) for axes in self.mask_axes]
+        levels = (x.levels[0] if len(x.levels) == 1 else list(product(*x.levels)) for x in parts)
+        return Labels(
+            tuple(levels), tuple(x.names[0] if len(x.names) == 1 else None for x in parts)
+        )
+
+    @property
+    def blocks(self) -> tuple["Block", ...]:
+        """The cells of a stratum that the model constrains. Raises ValueError past a limit."""
+        return _blocks(self)
+
+    @property
     def degrees_of_freedom(self) -> int:
         """The cells of a whole table, less the model's parameters."""
+        return self.strata * sum(len(block.cells) * len(block.weights) for block in self.blocks)
 
-    @abc.abstractmethod
     def proven_share(self, tables: np.ndarray) -> np.ndarray:
         """The mass of some cells of each table (N, *shape) that fit whatever the others hold."""
+        exact = np.ones(math.prod(self.stratum_shape), bool)
+        for block in self.blocks:
+            exact[block.cells] = False
+        return (self.split(tables).reshape(-1, self.strata, len(exact)) @ exact).sum(1)
 
-    @abc.abstractmethod
     def closest(self, tables: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
         """The model's most likely tables (N, *shape), with the same totals.
 
         Where that takes iteration, a `guess` in the model makes it a single step.
         """
+        cells = math.prod(self.stratum_shape)
+        fit = self.split(tables).reshape(-1, cells).astype(float)
+        start = None if guess is None else self.split(guess).reshape(-1, cells)
+        for block in self.blocks:
+            own = (-1, block.cells.shape[1])
+            near = None if start is None else start[:, block.cells].reshape(own)
+            found = by_newton(block.matrix, block.offset, fit[:, block.cells].reshape(own), near)
+            fit[:, block.cells] = found.reshape(-1, *block.cells.shape)
+        return self.join(fit)
 
-    @abc.abstractmethod
+    @property
+    def parameter_sizes(self) -> tuple[int, ...]:
+        """The lengths of the vectors that a solver gives for each stratum: here, just its fit."""
+        return (math.prod(self.stratum_shape),)
+
     def pattern(self, parameters: Sequence[np.ndarray]) -> np.ndarray:
         """The strata that the parameters (M, size) describe, at any scale outside free cells."""
+        return parameters[0].reshape(-1, *self.stratum_shape)
 
-    @abc.abstractmethod
     def factors(self, parameters: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
-        """Each group's probabilities in each stratum, (M, size)."""
+        """Each group's probabilities in the fitted part of each stratum, (M, size)."""
+        fit = self.join(self.pattern(parameters))
+        given = [1 + axis for axis in self.given]
+        margins = []
+        for group in self.groups:
+            kept = [0, *given, *(1 + axis for axis in group)]
+            totals = np.einsum(fit, range(fit.ndim), kept)
+            margins.append(totals.reshape(-1, math.prod(totals.shape[-len(group) :])))
+        return tuple(quotient(margin, mass(margin)) for margin in margins)
 
-    @abc.abstractmethod
-    def claim(self, names: Sequence[str]) -> str:
-        """What holds in the share π, given what the axes are called."""
+    def estimates(self, fitted: np.ndarray, labels: Labels) -> dict[str, np.ndarray]:
+        """The `quoted` parameters of each stratum of the `fitted` parts (N, *shape)."""
+        from jaxrank1.models.blocks import estimates
+
+        if not (quoted := self.quoted(labels)):
+            return {}
+        strata = self.split(fitted).reshape(-1, len(self.offset))
+        telling = (strata > 0) & (True if self.mask is None else ~self.mask.ravel())
+        patterns, kind = np.unique(np.packbits(telling, 1), axis=0, return_inverse=True)
+        values = np.empty((len(strata), len(quoted)))
+        for number in range(len(patterns)):
+            alike = np.flatnonzero(kind.ravel() == number)
+            cells = np.flatnonzero(telling[alike[0]])
+            logs = np.log(strata[np.ix_(alike, cells)]) - self.offset[cells]
+            values[alike] = estimates(self.terms, quoted, logs, cells)
+        return {parameter.name: own for parameter, own in zip(quoted, values.T, strict=True)}
 
     @property
     def strata(self) -> int:
@@ -71,7 +154,7 @@ class Model(abc.ABC):
 
     @property
     def mask(self) -> np.ndarray | None:
-        return None if self.free is None else np.array(self.free)
+        return None if self.free is None else np.reshape(self.free, self.stratum_shape)
 
     @property
     def is_two_way(self) -> bool:
@@ -81,7 +164,7 @@ class Model(abc.ABC):
     def stored(self) -> dict[str, object]:
         """The options that give this model for a table without labels, as JSON holds them."""
         return {
-            "free": None if self.mask is None else self.mask.tolist(),
+            "free": None if self.mask is None else self.mask.reshape(self.mask_shape).tolist(),
             "groups": None if self.is_two_way else list(map(list, self.groups)),
             "given": list(self.given),
         }
@@ -118,8 +201,19 @@ class Model(abc.ABC):
 
     @property
     def _order(self) -> tuple[int, ...]:
-        axes = dict.fromkeys(axis for axes in (self.given, *self.groups) for axis in axes)
-        return (0, *(1 + axis for axis in axes))
+        return (0, *(1 + axis for axes in (self.given, *self.mask_axes) for axis in axes))
+
+    def _listed_groups(self, names: Sequence[str]) -> str:
+        *others, last = (" x ".join(names[axis] for axis in group) for group in self.groups)
+        return f"{', '.join(others)} and {last}"
+
+
+@functools.lru_cache(maxsize=8)
+def _blocks(model: Model) -> tuple["Block", ...]:
+    from jaxrank1.models.blocks import blocks_of  # Plain independence should not wait for SciPy.
+
+    bound = np.ones(model.stratum_shape, bool) if model.mask is None else ~model.mask
+    return blocks_of(model.terms, model.offset, np.flatnonzero(bound))
 
 
 def quotient(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,26 +1,36 @@
 """From the options that name a model to the model of one shape of table."""
 
 import dataclasses
-from collections.abc import Iterable
+import itertools
+import math
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias, get_args
 
 import numpy as np
 
-from jaxrank1.messages import listing, one_of
+from jaxrank1.messages import listing
+from jaxrank1.models.custom import Custom, LogLinear
+from jaxrank1.models.hierarchical import Hierarchical
 from jaxrank1.models.independence import Independence
 from jaxrank1.models.model import Model
+from jaxrank1.models.ordinal import SCORED_AXES, Ordinal, read_scores
+from jaxrank1.models.square import Square
 from jaxrank1.options import Axes, Free, Groups, ModelName, Scores
 from jaxrank1.tables.labels import Labels
-from jaxrank1.tables.matching import free_mask
+from jaxrank1.tables.matching import free_mask, paired_columns
 
-ModelChoice: TypeAlias = ModelName
+ModelChoice: TypeAlias = ModelName | LogLinear
+
+_Layout = tuple[tuple[int, ...], tuple[tuple[int, ...], ...], tuple[int, ...]]
+"""One table's shape, the groups and the given axes."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ModelOptions:
     """The options as the caller gave them. They may speak of labels, so each table needs them."""
 
-    model: ModelChoice = "independence"
+    model: ModelChoice | Mapping[str, object] = "independence"
+    """A study holds a `LogLinear`, or a square model with its pairs, as a mapping."""
     scores: "Scores | None" = None
     free: "Free | None" = None
     groups: Groups | None = None
@@ -29,9 +39,15 @@ class ModelOptions:
     """Whether an array is one table even without `groups` and `given`, and not a batch."""
 
     def __post_init__(self) -> None:
-        one_of("model", self.model, get_args(ModelName))
-        if self.scores is not None:
-            raise ValueError("Independence takes no scores.")
+        if isinstance(self.model, Mapping) and set(self.model) - {"offset"} == {"design"}:
+            object.__setattr__(self, "model", LogLinear(**self.model))  # type: ignore[arg-type]
+        names = get_args(ModelName)
+        if not isinstance(self.model, LogLinear) and self._name not in names:
+            raise ValueError(
+                f"model must be one of {listing(names)}, or a LogLinear, not {self.model!r:.80}."
+            )
+        if self.scores is not None and self._name not in SCORED_AXES:
+            raise ValueError(f"scores are only for the models {listing(SCORED_AXES)}.")
         if isinstance(self.groups, str) or not isinstance(self.groups, Iterable | None):
             raise ValueError(
                 f"groups must be a list of axes or tuples of axes, not {self.groups!r}."
@@ -40,25 +56,72 @@ class ModelOptions:
     @property
     def multiway(self) -> bool:
         """Whether the model speaks of more axes than the last two."""
-        return self.every_axis or self.groups is not None or bool(_listed(self.given))
+        return self._names_axes or isinstance(self.model, LogLinear)
 
     def describe(self, shape: tuple[int, ...], labels: Labels | None = None) -> Model:
         """The model for input of this shape. Its own `shape` tells the table from the batch."""
-        if not self.multiway:
-            return self._with_free_cells(Independence(shape[-2:]), labels)
-        model = Independence(*self._axes(shape, labels))
-        if labels and all(len(group) == 1 for group in model.groups):
-            within = labels.select([axis - len(model.shape) for (axis,) in model.groups])
-            return self._with_free_cells(model, within)
-        return self._with_free_cells(model, None)
+        if isinstance(self.model, LogLinear):
+            model = self._custom(self.model, shape, labels)
+        else:
+            model = self._named(self._layout(shape, labels), labels)
+        if self.free is None:
+            return model
+        mask = _mask(self.free, model.mask_shape, labels and model.stratum_labels(labels))
+        rows = mask.reshape(model.stratum_shape[0], -1).tolist()
+        return dataclasses.replace(model, free=tuple(map(tuple, rows))) if mask.any() else model
 
-    def _axes(
-        self, shape: tuple[int, ...], labels: Labels | None
-    ) -> tuple[tuple[int, ...], tuple[tuple[int, ...], ...], tuple[int, ...]]:
-        """One table's shape, the groups and the given axes.
+    @property
+    def _name(self) -> str:
+        paired = isinstance(self.model, Mapping) and set(self.model) == {"name", "pairs"}
+        name = self.model["name"] if paired else self.model  # type: ignore[index]
+        return name if isinstance(name, str) else ""
 
-        Axes before those that `groups` calls by name or by negative number are a batch.
-        """
+    @property
+    def _names_axes(self) -> bool:
+        return self.every_axis or self.groups is not None or bool(_listed(self.given))
+
+    def _named(self, layout: _Layout, labels: Labels | None) -> Model:
+        name, groups = self._name, layout[1]
+        overlap = sum(map(len, groups)) > len(set().union(*groups))
+        if name == "independence":
+            return Hierarchical(*layout) if overlap else Independence(*layout)
+        if overlap or len(groups) != 2:
+            raise ValueError(
+                f"The {name} model is for two-way tables, but this has {len(layout[0])} axes. Name "
+                "all but two in given, or give two groups that don't overlap."
+            )
+        plain = Independence(*layout)
+        shape, labels = plain.mask_shape, labels and plain.stratum_labels(labels)
+        if name in SCORED_AXES:
+            return Ordinal(*layout, name=name, scores=read_scores(name, self.scores, shape, labels))
+        pairs = paired_columns(shape, labels).tolist()
+        if isinstance(self.model, Mapping):
+            pairs = np.ravel(self.model["pairs"]).tolist()  # type: ignore[call-overload]
+            if sorted(map(str, pairs)) != sorted(map(str, range(shape[0]))):
+                raise ValueError(f"pairs must name each of the {shape[0]} columns once, from 0.")
+        return Square(*layout, name=name, pairs=tuple(map(int, pairs)))
+
+    def _custom(self, value: LogLinear, shape: tuple[int, ...], labels: Labels | None) -> Model:
+        cells = len(value.design)
+        if self._names_axes:
+            shape, _, given = self._layout(shape, labels)
+        else:  # The table is as many of the last axes as the design has cells for.
+            tails = (shape[-k:] for k in range(2, len(shape) + 1))
+            shape, given = next((x for x in tails if math.prod(x) == cells), shape[-2:]), ()
+        groups = tuple((axis,) for axis in range(len(shape)) if axis not in given)
+        model = Custom(shape, groups, given, value=value)
+        if math.prod(model.stratum_shape) != cells:
+            raise ValueError(
+                f"The design has {cells:,} rows, but needs one for each of the "
+                f"{math.prod(model.stratum_shape):,} cells of a {'stratum' if given else 'table'} "
+                f"of shape {model.stratum_shape}."
+            )
+        return model
+
+    def _layout(self, shape: tuple[int, ...], labels: Labels | None) -> _Layout:
+        """Axes before those that `groups` calls by name or by negative number are a batch."""
+        if not self._names_axes:
+            return shape[-2:], ((0,), (1,)), ()
         given = _numbers(self.given, labels)
         groups = [_numbers(group, labels) for group in (() if self.groups is None else self.groups)]
         named = [*given, *(axis for group in groups for axis in group)]
@@ -72,23 +135,28 @@ class ModelOptions:
             groups = [(axis,) for axis in range(len(shape)) if axis not in given]
         groups = [tuple(axis % len(shape) for axis in group) for group in groups]
         for axis in range(len(shape)):
-            if (uses := sum(axes.count(axis) for axes in (given, *groups))) != 1:
-                raise ValueError(f"groups and given must name axis {axis} once, not {uses} times.")
+            uses = [axes.count(axis) for axes in (given, *groups)]
+            # Only groups may share an axis.
+            if (times := uses[0] + max(uses[1:], default=0)) != 1:
+                raise ValueError(f"groups and given must name axis {axis} once, not {times} times.")
         if len(groups) < 2 or not all(groups):
-            raise ValueError("Independence needs at least two groups of axes, none of them empty.")
+            raise ValueError("A model needs at least two groups of axes, none of them empty.")
         return shape, tuple(groups), given
 
-    def _with_free_cells(self, model: Model, labels: Labels | None) -> Model:
-        if self.free is None:
-            return model
-        if len(model.groups) > 2:
-            raise ValueError(
-                f"Free cells need exactly two groups of axes, not {len(model.groups)}."
-            )
-        mask = free_mask(self.free, model.stratum_shape, labels)
-        if mask is None or not mask.any():
-            return model
-        return dataclasses.replace(model, free=tuple(map(tuple, mask.tolist())))
+
+def _mask(free: Free, shape: tuple[int, ...], labels: Labels | None) -> np.ndarray:
+    """Among more than two axes, the diagonal is that of the only two that are equally long."""
+    if not isinstance(free, str) or len(shape) == 2:
+        return np.asarray(free_mask(free, shape, labels))
+    square = [x for x in itertools.combinations(range(len(shape)), 2) if shape[x[0]] == shape[x[1]]]
+    if len(square) != 1:
+        raise ValueError(
+            f"An array of shape {shape} has a diagonal only if exactly two of its axes are equally "
+            "long. Give the free cells as a mask."
+        )
+    [axes] = square
+    diagonal = _mask(free, (shape[axes[0]],) * 2, labels and labels.select(axes))
+    return np.broadcast_to(np.expand_dims(diagonal, tuple({*range(len(shape))} - {*axes})), shape)
 
 
 def _listed(axes: object) -> list[object]:

@@ -20,6 +20,7 @@ from jaxrank1.runtime.run import Run
 from jaxrank1.solver.choice import choose_route
 from jaxrank1.solver.driver import Route, Solved, certified, drive
 from jaxrank1.solver.kernel import Kernel
+from jaxrank1.solver.polytope import Polytope
 from jaxrank1.solver.stack import Stack
 
 Outcome = TypeVar("Outcome")
@@ -97,7 +98,9 @@ class Estimator:
     ) -> tuple[np.ndarray, np.ndarray]:
         first, model = self.route[0], self.model
         if not isinstance(first, Kernel):
-            found = self.solve(unpadded(slots, count), run)
+            # Only π is wanted, and a bound that proves nothing would take most of the time.
+            route = (first.without_bounds(),) if isinstance(first, Polytope) else self.route
+            found = dataclasses.replace(self, route=route).solve(unpadded(slots, count), run)
             return found.pi, found.certified
         if model.is_two_way:
             pi = first.pi(slots, count, run)

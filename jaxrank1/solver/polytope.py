@@ -1,83 +1,73 @@
-"""Mutual independence: the largest rank-one tensor under each array."""
+"""Any log-linear model, a block of cells at a time."""
 
 import dataclasses
+import math
 
-import jax
 import numpy as np
 
-from jaxrank1.core.polytope import bases, tensor
-from jaxrank1.runtime.chunks import padded, unpadded
+from jaxrank1.models.model import Model, quotient
 from jaxrank1.runtime.place import Place
-from jaxrank1.runtime.programs import Program
-from jaxrank1.runtime.run import Run, watch
-from jaxrank1.solver.driver import CERTIFIED_GAP, Solved
+from jaxrank1.runtime.run import Run
+from jaxrank1.solver.block_search import ROUNDING, Plan, plan_for
+from jaxrank1.solver.driver import Solved, certified
 
-MAX_OPERATIONS = 400_000_000_000
-"""The most arithmetic that one array may need."""
-
-_EXACT_GAP = 1e-10
-# An array whose bracket stays open is searched again with the next. The first suits nearly all,
-# the small ones part near ties, and the last outweighs the rounding in a large array full of ties.
-_NUDGES = (1e-5, 1e-8, 1e-7, 1e-3)
-# Lanes stand idle at the end of a chunk, so it should keep them busy for many steps.
-_CHUNK_STEPS = 256
-_MOST_ARRAYS_PER_LANE = 8
+_CHUNK_SECONDS = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
-class ReverseSearch:
-    """A visit to every vertex."""
+class Polytope:
+    """It proves the optimum where the vertices are few enough, and brackets it elsewhere."""
 
-    shape: tuple[int, ...]
+    model: Model
+    plans: tuple[Plan, ...]
     place: Place
-    method, proves, open_ended = "exact", True, True
+    bounds: bool = True
+    """Whether to narrow the brackets that can't be closed."""
+    proves, open_ended = True, True
 
-    def __post_init__(self) -> None:
-        if self.operations > MAX_OPERATIONS:
+    @classmethod
+    def of(cls, model: Model, must_prove: bool, place: Place) -> "Polytope":
+        solver = cls(model, tuple(plan_for(block, place) for block in model.blocks), place)
+        if must_prove and solver.method != "exact":
             raise ValueError(
-                f"A {'x'.join(map(str, self.shape))} array is too large for mutual independence. "
-                "The limit is about 7x7x6, 5x5x4x4, 150x2x2 or ten axes of 2. Merge some levels, "
-                "or group axes."
+                f"This model has too many vertices to visit them all, for a table of shape "
+                f"{model.stratum_shape}. The default method gives its best fit and a bracket."
             )
+        return solver
+
+    @property
+    def method(self) -> str:
+        return "exact" if all(plan.proves for plan in self.plans) else "bracket"
 
     @property
     def operations(self) -> float:
-        return tensor.operations(self.shape)
+        searching = sum(len(plan.block.cells) * plan.operations for plan in self.plans)
+        return searching + 200 * math.prod(self.model.stratum_shape)
+
+    def without_bounds(self) -> "Polytope":
+        return dataclasses.replace(self, bounds=False)
 
     def step(self, count: int) -> int:
-        return min(self._slots, max(-(-count // self.place.threads), 1))
+        """A power of two, so that the programs that draw the tables come in few sizes."""
+        most = _CHUNK_SECONDS * self.place.profile.operations_per_second / self.operations
+        wanted = min(most, 2 * count / self.place.threads) if self.method == "exact" else 1
+        return 2 ** int(math.log2(max(wanted, 1)))
 
     def __call__(self, strata: np.ndarray, count: int, run: Run) -> Solved:
-        solved = Solved.unsearched(len(strata), self.shape, self.place.dtype)
-        invalid = np.isnan(strata.reshape(len(strata), -1)[:, 0])
-        for values in (solved.pi, solved.upper_bound, *solved.parameters):
-            values[invalid] = np.nan
-        todo = np.flatnonzero(~invalid)
-        for nudge in _NUDGES:
-            if not len(todo):
-                break
-            arrays = padded(strata[todo], self._slots)
-            found = _bracket(arrays, np.float64(nudge), np.int32(len(todo)), run.ticket())
-            pi, upper_bound, *factors = (
-                unpadded(x, len(todo)) for x in (found.pi, found.upper_bound, *found.factors)
-            )
-            closed = upper_bound <= pi * (1 + CERTIFIED_GAP)
-            solved.improve(todo, Solved(pi, upper_bound, closed, tuple(factors)))
-            gap = _EXACT_GAP if nudge == _NUDGES[0] else CERTIFIED_GAP
-            still_open = solved.upper_bound[todo] > solved.pi[todo] * (1 + gap)
-            todo = todo[still_open & (run.time_used < 1)]
-        return solved._replace(converged=solved.upper_bound <= solved.pi * (1 + CERTIFIED_GAP))
-
-    @property
-    def _slots(self) -> int:
-        with self.place.entered():
-            lanes = tensor.lanes(self.shape)
-        steps = -(-lanes * _CHUNK_STEPS // bases.volume(self.shape))
-        return min(steps, lanes * _MOST_ARRAYS_PER_LANE)
-
-
-@Program
-def _bracket(
-    arrays: jax.Array, nudge: jax.Array, count: jax.Array, ticket: jax.Array
-) -> tensor.Bracket:
-    return tensor.bracket(arrays, nudge, count, watch(ticket, heeds_time=True))
+        p = strata.reshape(len(strata), -1)
+        p = p / p.sum(1, keepdims=True)
+        valid = np.flatnonzero(~np.isnan(p[:, 0]))
+        fitted, gap = p.copy(), 0 * p[:, 0]
+        for plan in self.plans:
+            cells = valid[:, None, None], plan.block.cells
+            copies, m = plan.block.cells.shape
+            tables = p[cells].reshape(-1, m)
+            mass = tables.sum(1, keepdims=True)
+            with run.piece(run.planned * copies * plan.operations / self.operations) as piece:
+                found = plan.solve(quotient(tables, mass), self.bounds, piece)
+            fitted[cells] = (found.fitted * mass).reshape(-1, copies, m)
+            gap[valid] += (found.gap * mass[:, 0]).reshape(-1, copies).sum(1)
+        pi = fitted.sum(1)
+        pi[pi > 1 - ROUNDING] = 1
+        upper_bound = np.minimum(pi + gap, 1)
+        return Solved(pi, upper_bound, certified(pi, upper_bound), (fitted,))

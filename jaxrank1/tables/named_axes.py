@@ -34,7 +34,8 @@ def read_model(file: TableFile, groups: Any, given: Any) -> tuple[Labelled, Any,
             f"{option('rows', NAME)} and {option('cols', NAME)}, or with groups."
         )
     named_groups = named_groups or sides
-    names = [*named_given, *(name for group in named_groups for name in group)]
+    grouped = dict.fromkeys(name for group in named_groups for name in group)  # They may overlap.
+    names = [*named_given, *grouped]
     numbers = [[names.index(name) for name in group] for group in named_groups]
     return file.tabulate(names), numbers, list(range(len(named_given)))
 

@@ -41,10 +41,11 @@ _GATHER = 8  # A product from a gathered entry takes as long as so many plain op
 
 def affordable(rows: int, cols: int) -> bool:
     """Whether `exact` takes tables with I = `rows` ≥ J = `cols`."""
-    return cols <= 2 or _few_vertices(rows, cols)
+    return cols <= 2 or can_visit(rows, cols)
 
 
-def _few_vertices(rows: int, cols: int) -> bool:
+def can_visit(rows: int, cols: int) -> bool:
+    """Whether the vertices are few enough for the enumeration itself."""
     # The first test spares a huge table the binomial coefficient.
     return (
         cols < 20
@@ -63,7 +64,7 @@ def planner(rows: int, cols: int) -> Algorithm:
 
 def visit_vertices(rows: int, cols: int) -> Algorithm:
     """The enumeration itself."""
-    if not _few_vertices(rows, cols):
+    if not can_visit(rows, cols):
         raise ValueError(
             f"A {rows}x{cols} table has too many vertices to visit them all. The limit is about "
             "13x13, 18x10, 300x4 or 1,500x3, either way round."
