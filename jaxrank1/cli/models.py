@@ -5,17 +5,20 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import numpy as np
 
 from jaxrank1.cli.errors import friendly_errors, note
 from jaxrank1.messages import listing
-from jaxrank1.options import Method, Precision
+from jaxrank1.options import Method, ModelName, Precision
 from jaxrank1.tables.labels import Labelled
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
+
+if TYPE_CHECKING:
+    from jaxrank1.models.custom import LogLinear
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +42,18 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     """
 
     @click.option(
+        "--model",
+        metavar="NAME|FILE",
+        help=f"{', '.join(get_args(ModelName))}; or a CSV file of a design matrix, with a header, "
+        "a line for each cell and perhaps a column called offset.",
+    )
+    @click.option(
+        "--scores",
+        metavar="NUMBER,...",
+        multiple=True,
+        help="An ordinal model's scores. Give it twice for the rows' and then the columns'.",
+    )
+    @click.option(
         "--free",
         metavar="diagonal|FILE",
         help="Cells to fit exactly: the diagonal, or those that are 1 in a table of 0 and 1.",
@@ -47,7 +62,8 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
         "--groups",
         metavar="COLUMN[,...]",
         multiple=True,
-        help="Columns that form one group. Repeat it for each group that is to be independent.",
+        help="Columns that form one group. Repeat it for each group. Groups are independent, "
+        "or if they overlap, the terms of a hierarchical model.",
     )
     @click.option("--given", metavar="COLUMN[,...]", multiple=True, help="Columns to condition on.")
     @click.option(
@@ -68,6 +84,8 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _load(
     source: TableFile,
+    model: str | None,
+    scores: tuple[str, ...],
     free: str | None,
     groups: tuple[str, ...],
     given: tuple[str, ...],
@@ -82,6 +100,7 @@ def _load(
         table, options["groups"], strata = read_model(source, axes, strata)
     values, labels = table.values, table.labels
     options["given"] = strata or None
+    options["model"], options["scores"] = model and read_model_option(model), read_scores(scores)
     if free not in (None, "diagonal"):
         with friendly_errors(f"--free {free}"):
             options["free"] = TableFile(free, totals="keep", unit="counts").read()
@@ -94,6 +113,31 @@ def _load(
             note(f"Groups with nothing counted have no pi: {listing(names)}.")
     given_options = {name: value for name, value in options.items() if value is not None}
     return Job(table, given_options, empty)
+
+
+def read_model_option(text: str) -> "str | LogLinear":
+    """A model's name, which the call checks, or the design in a file."""
+    if text in get_args(ModelName) or not (Path(text).suffix or Path(text).is_file()):
+        return text
+    import pandas as pd
+
+    from jaxrank1.models.custom import LogLinear
+
+    with friendly_errors(f"--model {text}"), open(text, "rb") as file:
+        # R and pandas write the names of the rows in a first column that has no title.
+        design = pd.read_csv(file).drop(columns="Unnamed: 0", errors="ignore")
+        return LogLinear(design.drop(columns="offset", errors="ignore"), design.get("offset"))
+
+
+def read_scores(texts: tuple[str, ...]) -> list[float] | list[list[float]] | None:
+    """One list of scores, or those of the rows and those of the columns."""
+    if len(texts) > 2:
+        raise ValueError("Give --scores once, or twice: for the rows and then for the columns.")
+    try:
+        lists = [list(map(float, text.split(","))) for text in texts]
+    except ValueError:
+        raise ValueError(f"--scores takes numbers between commas, not {listing(texts)}.") from None
+    return lists[0] if len(lists) == 1 else lists or None
 
 
 def _axes(text: str, numbered: bool) -> list[Any]:

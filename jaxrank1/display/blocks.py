@@ -68,7 +68,7 @@ def _sheet_text(sheet: Sheet, width: int) -> str:
     for j, cells in enumerate(zip(sheet.header, *sheet.rows, strict=True)):
         texts = [shorten(cell) for cell in cells]
         if j and sheet.marked:
-            texts = [t + ("*" if (i - 1, j) in sheet.marked else " ") for i, t in enumerate(texts)]
+            texts = [t + ("<" if (i - 1, j) in sheet.marked else " ") for i, t in enumerate(texts)]
         gaps = [" " * (max(map(cell_len, texts)) - cell_len(text)) for text in texts]
         columns.append([f"  {g}{t}" if j else t + g for t, g in zip(texts, gaps, strict=True)])
 
@@ -88,7 +88,7 @@ def _sheet_html(sheet: Sheet) -> str:
         if j == 0:
             return f"<th>{_escape(text)}</th>"
         marked = (i, j) in sheet.marked
-        return f"<td><b>{_escape(text)}*</b></td>" if marked else f"<td>{_escape(text)}</td>"
+        return f"<td><b>{_escape(text)}&lt;</b></td>" if marked else f"<td>{_escape(text)}</td>"
 
     head = "".join(f"<th>{_escape(text)}</th>" for text in sheet.header)
     body = "".join(

@@ -10,9 +10,10 @@ from jaxrank1.display.tidy import Tidy
 
 _LARGEST_SHOWN = 60  # Rows, columns, strata or tables.
 _MOST_MARKED = 12
+_MOST_PARAMETERS = 20
 
 
-def headline(table: Tidy, claim: str, notes: Sequence[str]) -> str:
+def headline(table: Tidy, name: str, claim: str, notes: Sequence[str]) -> str:
     pi, upper_bound, certified = (table[x].item() for x in ("pi", "pi_upper_bound", "certified"))
     pi_text, star_text = shares(pi, upper_bound, certified)
     share = bracket(float(pi), float(upper_bound), certified, 1, 100)
@@ -28,7 +29,7 @@ def headline(table: Tidy, claim: str, notes: Sequence[str]) -> str:
             "split found: not certified"
         )
     lines = [
-        f"pi  = {pi_text}  (largest independent share)",
+        f"pi  = {pi_text}  (largest {name})",
         f"pi* = {star_text}  (mixture index of fit, 1 - pi)",
         f"{meaning} (method: {table['method']}).",
     ]
@@ -44,7 +45,23 @@ def strata_sheet(strata: Tidy, certified: bool) -> list[Block]:
     return [Sheet("Strata", header, rows)]
 
 
-def cell_sheets(cells: Tidy, axes: Sequence[str], part: str) -> list[Block]:
+def parameter_sheet(strata: Tidy) -> list[Block]:
+    """A line for each parameter, and a column for each stratum."""
+    names = list(strata.columns)
+    if not names or len(strata) > _MOST_PARAMETERS:
+        return []
+    rows = [
+        [name, *("undetermined" if np.isnan(x) else f"{x:.5g}" for x in strata[name].flat)]
+        for name in names[:_MOST_PARAMETERS]
+    ]
+    title = "Parameters of the fitted part"
+    if len(rows) < len(names):
+        title = f"{title}: the first {len(rows)} of {len(names):,}"
+    header = strata.names() if strata.shape else ["value"]
+    return [Sheet(title, ["", *header], rows)]
+
+
+def cell_sheets(cells: Tidy, axes: Sequence[str], part: str, margins: str) -> list[Block]:
     """A small two-way table in full, and of any other its largest residuals."""
     model, residual = cells["model"], cells["residual"]
     texts = [cells.keys.texts(axis) for axis in range(model.ndim)]
@@ -74,13 +91,13 @@ def cell_sheets(cells: Tidy, axes: Sequence[str], part: str) -> list[Block]:
     )
     title, margin = f"{part}: {inside_text} of {total:,.10g}", []
     if "r" in cells.columns:
-        title, margin = f"{title}, with the factors r and s", ["r"]
+        title, margin = f"{title}, with the {margins} r and s", ["r"]
         fitted = [[*line, f"{r:.4f}"] for line, r in zip(fitted, cells["r"][:, 0], strict=True)]
         fitted.append(["s", *(f"{s:.4f}" for s in cells["s"][0]), ""])
     return [
         Sheet(title, header + margin, fitted),
         Sheet(
-            f"Residual: {outside_text}{', with * on the largest' if marked else ''}",
+            f"Residual: {outside_text}{', with < on the largest' if marked else ''}",
             header,
             left,
             frozenset((i, j + 1) for i, j in marked),

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BLUE, _ORANGE, _PALE = "#2b6ca3", "#d9600f", "#a9c8e3"
-_PI_AXIS = "π, the largest independent share"
+_PI_AXIS = "π, the largest share in the model"
 _MOST_TICKS = 45
 _MOST_ANNOTATED = 500
 # matplotlib's own font has no East Asian scripts. Those of these that are installed fill in.

@@ -77,9 +77,9 @@ def blocks_of(terms: Sequence[Term], offset: np.ndarray, cells: np.ndarray) -> t
     for rows, part in _parts(_matrix(terms)[0][cells]):
         basis = _eliminate(part, len(part))
         rest = np.setdiff1d(np.arange(len(part)), list(basis))
-        weights = part[np.ix_(rest, list(basis.values()))]
+        weights = part[:, list(basis.values())][rest]
         weights[abs(weights) <= _NOISE] = 0
-        for later, first in _components(*np.nonzero(weights), weights.shape):
+        for later, first in _components(weights):
             own = cells[rows[np.r_[np.array(list(basis))[first], rest[later]]]]
             key = len(first), weights[np.ix_(later, first)].tobytes(), offset[own].tobytes()
             alike[key].append(own)
@@ -123,7 +123,7 @@ def _matrix(terms: Sequence[Term]) -> tuple[sparse.csr_array, np.ndarray]:
 
 def _parts(matrix: sparse.csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The rows of each connected part of a matrix, and that part as a dense array."""
-    for rows, columns in _components(*matrix.nonzero(), matrix.shape):
+    for rows, columns in _components(matrix):
         if len(rows) * len(columns) > MAX_ENTRIES:
             raise ValueError(
                 f"This model is too large: it links {len(rows):,} cells through {len(columns):,} "
@@ -133,11 +133,9 @@ def _parts(matrix: sparse.csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             yield rows, matrix[rows][:, columns].toarray(order="F")
 
 
-def _components(
-    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows and the columns of each connected part that has a row, given the entries' places."""
-    height, size = shape[0], sum(shape)
+def _components(matrix: np.ndarray | sparse.csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The rows and the columns of each connected part that has a row."""
+    (rows, columns), height, size = matrix.nonzero(), matrix.shape[0], sum(matrix.shape)
     links = sparse.coo_array((np.ones(len(rows)), (rows, height + columns)), (size, size))
     labels = connected_components(links, directed=False)[1]
     order = np.argsort(labels, kind="stable")

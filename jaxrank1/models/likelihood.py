@@ -38,7 +38,7 @@ def by_scaling(
         before = fit
         for axes, totals, scale in zip(summed, wanted, scales, strict=True):
             now = fit.sum(axes, keepdims=True)
-            ratio = np.where(now > _TINY * totals, totals, 0) / np.where(now > 0, now, 1)
+            ratio = np.where(now <= _TINY * totals, 0, totals) / np.where(now > 0, now, 1)
             fit = fit * ratio
             if guess is None:
                 scale *= ratio

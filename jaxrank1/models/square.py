@@ -20,7 +20,7 @@ class Square(Model):
 
     @property
     def terms(self) -> list[Term]:
-        i, j = np.ix_(range(len(self.pairs)), np.argsort(self.pairs))
+        i, j = np.ix_(np.arange(len(self.pairs)), np.argsort(self.pairs))
         low, high = np.minimum(i, j), np.maximum(i, j)
         pair = Term((high * (high + 1) // 2 + low).ravel())
         return [pair] if self.name == "symmetry" else [pair, margin(self.stratum_shape, [0])]

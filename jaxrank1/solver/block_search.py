@@ -114,8 +114,8 @@ class Plan:
     def _bracket(self, tables: np.ndarray, found: Found, bounds: bool, run: Run) -> None:
         """A climb for the fit, and covers for the bound."""
         design = Design(self.block.weights, self.block.offset)
-        rounds = _CLIMB_OPERATIONS // climb.operations(*design.weights.shape)
-        rounds, ties = np.int32(min(max(rounds, 1), _CLIMB_ROUNDS)), _ties(_TIES[0])
+        affordable = _CLIMB_OPERATIONS // climb.operations(*design.weights.shape)
+        rounds, ties = np.int32(min(max(affordable, 1), _CLIMB_ROUNDS)), _ties(_TIES[0])
         for number in found.open():
             which, table = np.array([number]), tables[number]
             with run.piece(run.planned / len(tables) / 2) as piece:
@@ -201,7 +201,7 @@ def _covered(block: "Block", table: np.ndarray, loss: float, run: Run) -> float:
 
 
 def _ties(values: tuple[float, float]) -> Ties:
-    return Ties(*map(np.float64, values))  # type: ignore[arg-type]
+    return Ties(*map(np.float64, values))
 
 
 def _slots(lanes: int, cells: int, operations: float, place: Place) -> int:

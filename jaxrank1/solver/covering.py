@@ -109,4 +109,4 @@ class Covering:
         self._left, self._prices = left, prices
         # Each price is cut until none of its cells is charged more than it holds.
         affordable = p / np.maximum(by_cell @ prices, 1e-300)
-        self.loss = max(self.loss, prices @ np.minimum.reduceat(affordable[cells], starts))
+        self.loss = max(self.loss, float(prices @ np.minimum.reduceat(affordable[cells], starts)))

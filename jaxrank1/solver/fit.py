@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+Parameters = dict[str, Floats]
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result):
@@ -44,6 +46,7 @@ class Fit(Result):
             an input above 16 MB, which is not copied, has changed since the call.
         r, s: The row and column probabilities of the fitted part.
         factors, stratum_pi: Each group's probabilities, and π, in each stratum.
+        parameters: Those that analysts quote, such as a common odds ratio, by name.
         degrees_of_freedom: The cells less the model's parameters.
         free: The mask of the cells that are fitted exactly, or None.
 
@@ -101,6 +104,18 @@ class Fit(Result):
     def stratum_pi(self) -> EachTable:
         """Each stratum's own π, along the `given` axes. NaN for an empty one."""
         return self._batch.each(_bare, self._stratum_pi)
+
+    @functools.cached_property
+    def parameters(self) -> Parameters | list[Parameters] | dict[Hashable, Parameters]:
+        """Those of the fitted part, by name, each along the axes of the batch and of `given`.
+
+        One is NaN if the fit's positive cells don't determine it, as with an infinite odds ratio.
+        """
+        if isinstance(splits := self._splits(), Split):
+            return splits.parameters
+        if isinstance(splits, list):
+            return [split.parameters for split in splits]
+        return {key: split.parameters for key, split in splits.items()}
 
     @property
     def degrees_of_freedom(self) -> Integers:

@@ -12,7 +12,9 @@ from jaxrank1.display import fit as reports
 from jaxrank1.display.blocks import Block
 from jaxrank1.display.result import saved_tables
 from jaxrank1.display.tidy import Tidy
+from jaxrank1.models.independence import Independence
 from jaxrank1.models.model import Model
+from jaxrank1.options import Floats
 from jaxrank1.tables.labels import Labels
 
 if TYPE_CHECKING:
@@ -40,12 +42,27 @@ class Wording:
         return f"{claim} given {given}" if given else claim
 
     @property
+    def table_labels(self) -> Labels:
+        """Those of one table, with a name for each axis."""
+        shape = self.model.shape
+        return Labels((self.labels or Labels.numbered(shape)).levels[-len(shape) :], (*self.axes,))
+
+    @property
     def notes(self) -> list[str]:
-        return ["The free cells are fitted exactly, and count towards pi."] * bool(self.model.free)
+        return self.model.notes(self.table_labels)
+
+    @property
+    def share(self) -> str:
+        return "independent share" if self._independence else "share in the model"
 
     @property
     def part(self) -> str:
-        return "Independent part and free cells" if self.model.free else "Independent part"
+        part = "Independent part" if self._independence else "Fitted part"
+        return f"{part} and free cells" if self.model.free else part
+
+    @property
+    def _independence(self) -> bool:
+        return isinstance(self.model, Independence)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +78,13 @@ class Split(Wording):
     def keys(self) -> Labels:
         return self.labels or Labels.numbered(self.count.shape)
 
+    @property
+    def parameters(self) -> dict[str, Floats]:
+        model, batch = self.model, self.count.shape[: -len(self.model.shape)]
+        found = model.estimates(self.fitted.reshape(-1, *model.shape), self.table_labels)
+        shape = (*batch, *(model.shape[axis] for axis in model.given))
+        return {name: values.reshape(shape)[()] for name, values in found.items()}
+
     def cells(self) -> Tidy:
         columns = {"count": self.count, "model": self.fitted, "residual": self.count - self.fitted}
         if self.model.is_two_way:
@@ -75,12 +99,15 @@ class Split(Wording):
 
     def report(self, table: Tidy) -> list[Block]:
         """For one table."""
-        given = self.model.given
-        keys = Labels(self.keys.select(given).levels, tuple(self.axes[axis] for axis in given))
+        strata, notes = self.table_labels.select(self.model.given), self.notes
+        if not self._independence:
+            notes = [f"Degrees of freedom: {table['degrees_of_freedom']:,}.", *notes]
+        margins = "factors" if self._independence else "margins"
         return [
-            reports.headline(table, self.claim, self.notes),
-            *reports.strata_sheet(Tidy(keys, {"pi": self.stratum_pi}), bool(table["certified"])),
-            *reports.cell_sheets(self.cells(), self.axes, self.part),
+            reports.headline(table, self.share, self.claim, notes),
+            *reports.strata_sheet(Tidy(strata, {"pi": self.stratum_pi}), bool(table["certified"])),
+            *reports.parameter_sheet(Tidy(strata, self.parameters)),
+            *reports.cell_sheets(self.cells(), self.axes, self.part, margins),
         ]
 
     def record(self) -> dict[str, object]:
@@ -93,7 +120,7 @@ class Split(Wording):
             record |= {"stratum_pi": self.stratum_pi, "factors": self.factors}
             record |= {"groups": self.model.groups, "given": self.model.given}
         texts = self.labels and {str(name): self.keys.texts(k) for k, name in enumerate(names)}
-        return record | {"labels": texts}
+        return record | {"parameters": self.parameters, "labels": texts}
 
     def saved(self, tables: Tidy) -> pd.DataFrame:
         """A line for each cell, but for a batch of two-way tables a line for each table."""

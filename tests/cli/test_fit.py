@@ -93,7 +93,7 @@ def test_report_from_standard_input():
     result = fit("-", input=WIDE.to_csv())
     assert (result.exit_code, result.stderr) == (0, "")
     assert "pi* = 0.295937" in result.stdout
-    assert ["Blue", "0", "0", "0", "89.1*"] in [line.split() for line in result.stdout.split("\n")]
+    assert ["Blue", "0", "0", "0", "89.1<"] in [line.split() for line in result.stdout.split("\n")]
 
 
 def test_labels_that_the_terminal_cannot_show():

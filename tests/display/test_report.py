@@ -34,9 +34,9 @@ def test_text_report():
     text = repr(solve(FRAME))
     for part in ["pi  = 0.704063", "pi* = 0.295937", "is proven", "416.8 of 592", "0.4281"]:
         assert part in text
-    assert [word for word in text.split() if word[0].isdigit() and "*" in word] == [
-        "39.7*",
-        "89.1*",
+    assert [word for word in text.split() if word[0].isdigit() and "<" in word] == [
+        "39.7<",
+        "89.1<",
     ]
     assert "\x1b" not in text
     assert "[bold]two lines" in text

@@ -16,6 +16,8 @@ CASES = {
     "strata": ((4, 2, 2), STRATA),
     "joint": ((2, 2, 2), {"groups": [(-3, -2), -1]}),
     "mutual": ((2, 2, 2), {"groups": [-3, -2, -1]}),
+    "uniform association": ((3, 3), {"model": "uniform-association"}),
+    "common odds ratio": ((2, 2, 2), {"groups": [(-3, -2), (-3, -1), (-2, -1)]}),
 }
 
 

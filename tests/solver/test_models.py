@@ -147,7 +147,7 @@ def test_every_driver_takes_the_model(array, options):
         ({"given": (0, 1)}, "at least two groups"),
         ({"given": 3}, "no axis 3"),
         ({"given": "Dept"}, "by their numbers"),
-        ({"free": "diagonal"}, "exactly two groups"),
+        ({"free": [[1, 0]]}, "table's shape"),
         ({"given": 0, "free": "diagonal"}, "no diagonal"),
         ({"given": 2, "free": [[1, 0]]}, "table's shape"),
         ({"given": 2, "free": "diagonal", "method": "levin"}, "With free cells"),

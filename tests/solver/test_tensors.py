@@ -1,14 +1,11 @@
 import functools
 import itertools
-import math
 
 import numpy as np
 import pytest
 
 from jaxrank1 import solve_multiway
-from jaxrank1.core.polytope import bases
-from jaxrank1.runtime.place import choose_place
-from jaxrank1.solver import polytope
+from jaxrank1.solver import block_search
 from tests.oracles import shared_counts
 
 # Each shape costs a compilation, so these are the shapes of the real tables too.
@@ -19,10 +16,6 @@ shapes = pytest.mark.parametrize("shape", [CUBE, HAIR_EYE_SEX, TITANIC, DAYTON],
 def solve(arrays):
     arrays = np.asarray(arrays)
     return solve_multiway(arrays, range(1 - arrays.ndim, 0), invalid="nan")
-
-
-def check_size(shape):
-    polytope.ReverseSearch(shape, choose_place())
 
 
 def outer(factors):
@@ -152,7 +145,6 @@ def test_cells_of_every_size_are_proven():
 def test_results_do_not_depend_on_the_batch():
     arrays = varied(HAIR_EYE_SEX, 100)
     whole = solve(arrays)
-    assert polytope.ReverseSearch(HAIR_EYE_SEX, choose_place()).step(len(arrays)) < len(arrays)
     assert_proven(arrays, whole)
     for chosen in (slice(None, None, -1), slice(5, None, 7), slice(350, 351)):
         part = solve(arrays[chosen])
@@ -173,36 +165,30 @@ def test_invalid_arrays_give_nan_and_spare_the_rest():
     assert solve(arrays[:0]).factors[2].shape == (0, 2)
 
 
-def test_a_search_that_meets_a_tie_claims_nothing_until_another_succeeds(monkeypatch):
+@pytest.fixture
+def ties(monkeypatch):
+    """Sets the nudges that the walks may try, and leaves their brackets as they are."""
+    monkeypatch.setattr(block_search.Plan, "_bracket", lambda *_: None)
+    return lambda *nudges: monkeypatch.setattr(block_search, "_TIES", [(x, 4096) for x in nudges])
+
+
+def test_a_walk_that_meets_a_tie_claims_nothing_until_another_succeeds(ties):
     arrays = np.random.default_rng(5).integers(1, 3, (40, *HAIR_EYE_SEX))
     truth = solve(arrays).pi
-    monkeypatch.setattr(polytope, "_NUDGES", (0.0,))
+    ties(0.0)
     tied = solve(arrays)
     assert not tied.certified.any()
-    assert (tied.upper_bound == 1).all()
+    assert (tied.upper_bound > 1 - 1e-12).all()
     assert (tied.pi <= truth * (1 + 1e-12)).all()
-    monkeypatch.setattr(polytope, "_NUDGES", (0.0, 1e-5))
+    ties(0.0, 1e-5)
     np.testing.assert_allclose(solve(arrays).pi, truth, rtol=1e-12)
 
 
-def test_the_bound_holds_however_far_the_cells_are_nudged(monkeypatch):
+def test_the_bound_holds_however_far_the_cells_are_nudged(ties):
     arrays = varied(TITANIC, 20)
     truth = solve(arrays).pi
-    monkeypatch.setattr(polytope, "_NUDGES", (0.5,))
+    ties(0.5)
     rough = solve(arrays)
     assert not rough.certified.all()
     assert (rough.pi <= truth * (1 + 1e-12)).all()
-    assert (rough.upper_bound >= truth).all()
-
-
-def test_volume_is_the_multinomial_coefficient():
-    assert bases.volume(HAIR_EYE_SEX) == 140
-    assert bases.volume(DAYTON) == math.factorial(5)
-
-
-def test_the_stated_limits_are_the_real_ones():
-    for shape in [(7, 7, 6), (5, 5, 4, 4), (2,) * 10, (150, 2, 2)]:
-        check_size(shape)
-    for shape in [(7, 7, 7), (5, 5, 5, 4), (2,) * 11, (2, 2, 200), (2, 2000, 2000)]:
-        with pytest.raises(ValueError, match=f"{'x'.join(map(str, shape))} array is too"):
-            check_size(shape)
+    assert (rough.upper_bound >= truth - 1e-12).all()

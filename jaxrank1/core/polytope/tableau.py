@@ -28,18 +28,18 @@ _BURST = 16  # On an accelerator the host waits for each check of a loop's condi
 class Design(NamedTuple):
     """A model in which the first d cells determine the rest."""
 
-    weights: jax.Array
+    weights: jax.Array | np.ndarray
     """(k, d). Less its offset, the logarithm of cell d + i is Σ_e weights[i, e] · that of e."""
-    offset: jax.Array
+    offset: jax.Array | np.ndarray
     """(m,)."""
 
 
 class Ties(NamedTuple):
     """How a search orders what a table leaves level. No setting makes a bracket wrong."""
 
-    nudge: jax.Array
+    nudge: jax.Array | np.float64
     """Cells are raised by uneven shares of up to this."""
-    depth: jax.Array
+    depth: jax.Array | np.float64
     """The logarithm of a zero cell counts as minus this."""
 
 
@@ -91,7 +91,7 @@ def difference(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.where(abs(a - b) > CANCELLED * abs(a), a - b, 0)
 
 
-def heights(p: jax.Array, offset: jax.Array) -> tuple[jax.Array, jax.Array]:
+def heights(p: jax.Array, offset: jax.Array | np.ndarray) -> tuple[jax.Array, jax.Array]:
     """The infinite and finite parts of log p − offset, for tables (m, T)."""
     # Any finite part gives a zero cell the same limit. Uneven ones keep zero cells from tying.
     uneven = _shares(len(p), seed=1)[:, None]
