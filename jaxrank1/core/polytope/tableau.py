@@ -194,7 +194,7 @@ def fit(
     infinite, finite = places.set(infinite), places.set(finite)
     logs = jnp.stack(heights(p, design.offset)) - jnp.stack([infinite, finite])
     error = abs(logs[:, d:] - design.weights @ logs[:, :d])
-    scale = abs(design.weights).sum(1)[:, None] * (1 + abs(logs).max(1, keepdims=True))
+    scale = jnp.abs(design.weights).sum(1)[:, None] * (1 + abs(logs).max(1, keepdims=True))
     sound = (error <= _OFF_MODEL * scale).all((0, 1)) & (infinite >= 0).all(0)
     kept = (p > 0) & (infinite == 0) & sound
     finite = jnp.where(kept, finite, jnp.inf)
