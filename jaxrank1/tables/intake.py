@@ -76,7 +76,7 @@ def intake(
 
     members = dict(tables if isinstance(tables, Mapping) else enumerate(tables))
     if not members:
-        raise ValueError("There are no tables.")
+        return Assorted([], [] if isinstance(tables, Mapping) else None)
     found = []
     for key, member in members.items():
         try:
