@@ -18,7 +18,8 @@ from jaxrank1.core.watch import UNWATCHED, Watch
 
 Tree = TypeVar("Tree")
 
-_LONGEST_CHAIN = 32
+_LONGEST_CHAIN = 40
+_STRANDS = 8  # A longer axis is cut in so many pieces, which are folded into one.
 
 
 def materialise(tree: Tree) -> Tree:
@@ -32,6 +33,11 @@ def materialise(tree: Tree) -> Tree:
         lambda state: (False, lax.optimization_barrier(state[1])),
         (never, tree),
     )[1]
+
+
+def transposed(x: jax.Array) -> jax.Array:
+    """A matrix's transpose, stored that way round. XLA would rather only relabel it."""
+    return materialise(materialise(x).T.ravel()).reshape(x.shape[::-1])
 
 
 def take(rows: jax.Array, index: ArrayLike) -> jax.Array:
@@ -65,11 +71,27 @@ def greater(a: jax.Array, b: jax.Array) -> jax.Array:
     return lax.select(a > b, a, b)
 
 
-def _fold(pair: Callable[..., Any], reduce: Callable[..., Any], x: jax.Array) -> jax.Array:
+def _fold(
+    pair: Callable[[jax.Array, jax.Array], jax.Array],
+    reduce: Callable[..., jax.Array],
+    *xs: jax.Array,
+    of: Callable[..., jax.Array] = lambda x: x,
+) -> jax.Array:
+    """Fold `of(*xs)` over the first axis. `of` is given slices, so its terms are never stored."""
+    size = len(xs[0])
+    if size > _LONGEST_CHAIN and profile.current().reduces_well:
+        return reduce(of(*xs), axis=0)
+
     # A reduction walks down its axis one lane at a time; a chain of slices keeps all lanes busy.
-    if len(x) > _LONGEST_CHAIN:
-        return reduce(x, axis=0)
-    return functools.reduce(pair, (lax.index_in_dim(x, k, keepdims=False) for k in range(len(x))))
+    def chain(starts: range) -> jax.Array:
+        parts = ([lax.slice_in_dim(x, k, k + starts.step) for x in xs] for k in starts)
+        return functools.reduce(pair, (of(*part) for part in parts))
+
+    if size <= _LONGEST_CHAIN:
+        return lax.squeeze(chain(range(size)), [0])
+    even = size - size % _STRANDS
+    folded = _fold(pair, reduce, materialise(chain(range(0, even, even // _STRANDS))))
+    return pair(folded, lax.squeeze(chain(range(even, size)), [0])) if even < size else folded
 
 
 total = functools.partial(_fold, lax.add, jnp.sum)
@@ -83,7 +105,9 @@ most = functools.partial(_fold, greater, jnp.max)
 def first_largest(x: jax.Array) -> jax.Array:
     """Where the maximum over the first axis is."""
     if len(x) > _LONGEST_CHAIN:
-        return lax.argmax(x, 0, jnp.int32)
+        place = lax.broadcasted_iota(jnp.int32, x.shape, 0)
+        top = materialise(most(x))[None]
+        return least(x, place, of=lambda value, k: jnp.where(value < top, len(x), k))
     best, where = x[0], jnp.zeros_like(x[0], jnp.int32)
     for k in range(1, len(x)):
         best, where = greater(x[k], best), jnp.where(x[k] > best, k, where)

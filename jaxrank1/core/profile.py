@@ -9,8 +9,11 @@ import dataclasses
 import functools
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import jax
+
+_DISABLED = "xla_disable_hlo_passes"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,8 +23,12 @@ class Profile:
     has_float64: bool
     keeps_barriers: bool
     """Whether the compiler heeds `lax.optimization_barrier` when it fuses."""
+    reduces_well: bool
+    """Whether its reductions along a leading axis keep all lanes busy."""
     branches_are_cheap: bool
     """Whether a branch, or a loop of unknown length, runs without a wait for the host."""
+    steps_between_checks: int
+    """The fewest short steps of a search that pass between two tests for its end."""
     compiler_options: tuple[tuple[str, str | int], ...]
 
     cache_bytes: int
@@ -44,7 +51,9 @@ class Profile:
     """Chunks in flight on each device."""
 
     operations_per_second: float
-    """Of one thread's enumeration. With the next, it chooses between that and branch and bound."""
+    """What one thread does at the least. It says which work is long enough to be watched."""
+    peak_operations_per_second: float
+    """What a kernel does within the cache. With the next, it chooses among the exact methods."""
     box_cells_per_second: float
     most_boxes: int
     """How many a search has in hand at once."""
@@ -64,11 +73,13 @@ def cpu(devices: int = 1) -> Profile:
     return Profile(
         has_float64=True,
         keeps_barriers=jax.__version_info__ >= (0, 11, 1),
+        reduces_well=False,
         branches_are_cheap=True,
+        steps_between_checks=1,
         # Host threads already keep each core on a chunk of its own, and the kernels are small:
         # handing them to further threads or to a library only costs.
         compiler_options=(
-            ("xla_disable_hlo_passes", "cpu-parallel-task-assigner"),
+            (_DISABLED, "cpu-parallel-task-assigner"),
             ("xla_cpu_experimental_ynn_fusion_type", ""),
             ("xla_cpu_prefer_vector_width", 512),
         ),
@@ -82,7 +93,8 @@ def cpu(devices: int = 1) -> Profile:
         least_slots=2**62,
         threads=-(-(cores or 1) // devices),
         operations_per_second=4e9,
-        box_cells_per_second=4e7,
+        peak_operations_per_second=1e11,
+        box_cells_per_second=1e8,
         most_boxes=192,
     )
 
@@ -93,7 +105,9 @@ def accelerator(memory: int = 2**33, has_float64: bool = True) -> Profile:
     return Profile(
         has_float64=has_float64,
         keeps_barriers=True,
+        reduces_well=True,
         branches_are_cheap=False,
+        steps_between_checks=32,
         compiler_options=(),
         cache_bytes=tile_bytes,
         memory_bytes=tile_bytes,
@@ -105,6 +119,7 @@ def accelerator(memory: int = 2**33, has_float64: bool = True) -> Profile:
         least_slots=768,
         threads=3,  # One coming, one running and one going.
         operations_per_second=3e11,
+        peak_operations_per_second=3e12,
         box_cells_per_second=3e8,
         most_boxes=3072,
     )
@@ -126,6 +141,18 @@ def assuming(profile: Profile) -> Iterator[None]:
         yield
     finally:
         _assumed.reset(token)
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[dict[str, Any]]:
+    """The options for a program that is traced inside this context, and compiled with them."""
+    kind = current()
+    options = dict(kind.compiler_options)
+    if not kind.keeps_barriers and jax.__version_info__ < (0, 11):
+        options[_DISABLED] = f"{options[_DISABLED]},cse_barrier_expander"
+        kind = dataclasses.replace(kind, keeps_barriers=True)
+    with assuming(kind):
+        yield options
 
 
 def default_devices() -> list[jax.Device]:

@@ -44,8 +44,7 @@ class Program(Generic[Outputs]):
             if slot.compiled is None:
                 # JAX's caches hold on to a function's programs until it dies, as this one will.
                 own = jax.jit(lambda *x: self.function(*settings, *x), donate_argnums=self.donated)
-                with clock.paused():
-                    options: dict[str, Any] = dict(kind.compiler_options)
+                with clock.paused(), profile.compiling() as options:
                     slot.compiled = own.lower(*arrays).compile(options)
             return slot.compiled
 

@@ -99,13 +99,16 @@ class Run:
         return min(done / max(self.planned, 1), 1), note
 
 
-def watch(ticket: jax.Array, heeds_time: bool) -> Watch:
-    """Inside a program: the watch through which its loops speak to the run with this ticket."""
+def watch(ticket: jax.Array, heeds_time: bool, share: float = 1) -> Watch:
+    """Inside a program: the watch through which its loops speak to the run with this ticket.
+
+    If it `heeds_time`, it stops the work once that `share` of the run's time has gone.
+    """
 
     def answer(number: np.ndarray, fraction: np.ndarray) -> np.bool_:
         run = _watched[int(np.asarray(number))]
         run.report(float(np.asarray(fraction)), run.note)
-        return np.bool_(run.time_used < 1 if heeds_time else not run.stop.is_set())
+        return np.bool_(not run.stop.is_set() and (not heeds_time or run.time_used < share))
 
     def ask(fraction: jax.Array) -> jax.Array:
         flag = jax.ShapeDtypeStruct((), bool)

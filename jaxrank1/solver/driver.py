@@ -1,6 +1,7 @@
 """What a solver is, and the one loop that feeds any of them."""
 
 import functools
+import itertools
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -92,9 +93,10 @@ def drive(route: Route, stack: Stack, solved: Solved, place: Place, run: Run) ->
         (solved.improve if run.timed or run.stop.is_set() else solved.store)(numbers[chunk], new)
 
     in_chunks(begin, len(stack), first.step(len(stack)), place, run, operations=first.operations)
-    for solver in later:
+    for before, solver in itertools.pairwise([first, *later]):
         numbers = np.flatnonzero(~solved.converged & ~np.isnan(solved.pi))
-        if not len(numbers) or (solver.open_ended and run.time_used == 1):
+        out_of_time = before.open_ended and solver.open_ended and run.time_used == 1
+        if not len(numbers) or out_of_time or run.stop.is_set():
             return
         run.planned += len(numbers)
         work, step = functools.partial(carry_on, solver, numbers), solver.step(len(numbers))

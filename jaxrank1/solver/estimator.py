@@ -103,11 +103,17 @@ class Estimator:
             found = dataclasses.replace(self, route=route).solve(unpadded(slots, count), run)
             return found.pi, found.certified
         if model.is_two_way:
-            pi = first.pi(slots, count, run)
+            pi, left = first.pi(slots, count, run)
         else:
             strata, mass = _split(model, slots)
-            pi = _pool(first.pi(strata, count * model.strata, run), unpadded(mass, count))
-        return pi, np.full(count, first.proves)
+            pi, left = first.pi(strata, count * model.strata, run)
+            pi, left = _pool(pi, unpadded(mass, count)), np.any(left.reshape(count, -1), axis=1)
+        proven = ~left & first.proves
+        if self.route[1:] and left.any() and not run.stop.is_set():
+            later = dataclasses.replace(self, route=self.route[1:])
+            found, pi = later.solve(unpadded(slots, count)[left], run), pi.copy()
+            pi[left], proven[left] = np.maximum(found.pi, pi[left]), found.certified
+        return pi, proven
 
 
 class Job:

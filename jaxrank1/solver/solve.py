@@ -9,6 +9,7 @@ from jaxrank1.options import Axes, Free, Groups, Invalid, Method, Scores
 from jaxrank1.solver.batch import Batch, read_batch
 from jaxrank1.solver.estimator import Job, Settings
 from jaxrank1.solver.fit import Fit
+from jaxrank1.solver.padding import sharing
 from jaxrank1.tables.intake import Tables, Totals
 
 _CHECK_FIRST_FROM_CELLS = 30  # Checking smaller tables twice would be felt.
@@ -120,6 +121,7 @@ def fit_batch(batch: Batch, settings: Settings) -> Fit:
     """Solve every table. Refusals come before any long work."""
     counts = [len(problem.stack) for problem in batch.problems]
     estimators = [settings.estimator(x.model, len(x.stack)) for x in batch.problems]
+    estimators = sharing(estimators, counts, settings.method)
     for model, stack, _ in batch.problems:
         if len(counts) > 1 or math.prod(model.shape) >= _CHECK_FIRST_FROM_CELLS:
             stack.check_all()

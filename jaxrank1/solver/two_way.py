@@ -1,7 +1,11 @@
 """The route for two-way tables of one shape."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
+from jaxrank1.core.tall import search as tall
 from jaxrank1.core.two_way import enumeration, free_cells, local_search, sweep
 from jaxrank1.core.two_way.algorithm import plan
 from jaxrank1.core.two_way.compositions import level_size
@@ -13,7 +17,14 @@ from jaxrank1.solver.driver import Route
 from jaxrank1.solver.kernel import Kernel
 
 _PLANNERS = {"exact": enumeration.planner, "local": local_search.planner, "levin": sweep.planner}
-_TYPICAL_BOXES = 100  # Of a real table near the crossover.
+_TYPICAL_BOXES = 300  # Of a real table near the crossover.
+
+
+class Quote(NamedTuple):
+    """A route, and about how long it takes from a cold start. Only the comparisons matter."""
+
+    seconds: float
+    route: Route
 
 
 def two_way_route(method: Method, shape: tuple[int, ...], count: int, place: Place) -> Route:
@@ -21,15 +32,31 @@ def two_way_route(method: Method, shape: tuple[int, ...], count: int, place: Pla
     rows, cols = max(shape), min(shape)
     if method not in ("auto", "branch"):
         return (Kernel(method, plan(_PLANNERS[method], shape), shape, place),)
-    if cols > 2 and (method == "branch" or not enumeration.affordable(rows, cols)):
-        local_search.check_size(rows, cols)
-        return bracketing(shape, count, place)
+    if cols <= 2 or (method == "auto" and enumeration.affordable(rows, cols)):
+        return quickest(method, shape, count, place).route
+    local_search.check_size(rows, cols)
+    return (*_tall(shape, place, math.inf, time_share=0.5), *bracketing(shape, count, place))
+
+
+def quickest(method: Method, shape: tuple[int, ...], count: int, place: Place) -> Quote:
+    """The best way to the exact optimum, for a shape that can be enumerated."""
+    rows, cols, profile = max(shape), min(shape), place.profile
     exact = Kernel("exact", plan(enumeration.planner, shape), shape, place)
-    # The rounding of float32 is wider than the gap that certifies a search.
-    if cols > 2 and place.dtype == np.float64 and _search_is_quicker(exact, count):
+    # Long index tables take time to compile, and don't fit in the cache.
+    size = level_size(rows, cols) / 200_000
+    visits = count * exact.operations * (1 + size) / profile.peak_operations_per_second
+    quotes = [Quote(0.6 + min(3 * size, 2.5) + visits, (exact,))]
+    if method == "exact":
+        return quotes[0]
+    for kernel in _tall(shape, place, exact.operations * (1 + size)):
+        boxes = count * kernel.operations / profile.peak_operations_per_second
+        quotes.append(Quote(2.5 + boxes, (kernel, exact)))
+    if cols > 2 and place.dtype == np.float64 and not tall.suits(rows, cols):
+        boxes = count * _TYPICAL_BOXES * rows * cols / profile.box_cells_per_second
         # A search has stalled once it has cost about ten times as much as enumeration would.
-        return standing_in(shape, count, place, exact.operations / 4), exact
-    return (exact,)
+        search = standing_in(shape, count, place, exact.operations * (1 + size) / 100)
+        quotes.append(Quote(3 + boxes, (search, exact)))
+    return min(quotes, key=lambda quote: quote.seconds)
 
 
 def free_cells_route(method: Method, free: free_cells.Mask, place: Place) -> Route:
@@ -37,9 +64,16 @@ def free_cells_route(method: Method, free: free_cells.Mask, place: Place) -> Rou
     return (Kernel("exact", free_cells.algorithm(free), np.shape(free), place),)
 
 
-def _search_is_quicker(exact: Kernel, count: int) -> bool:
-    """Compare rough times in seconds, from a cold start."""
-    rows, cols, profile = max(exact.shape), min(exact.shape), exact.place.profile
-    visits = exact.operations * max(count, 2) / (2 * profile.operations_per_second)
-    boxes = _TYPICAL_BOXES * rows * cols * count / profile.box_cells_per_second
-    return 4 + boxes < 1.3 + 3e-6 * level_size(rows, cols) + visits
+def _tall(
+    shape: tuple[int, ...], place: Place, otherwise: float, time_share: float = math.inf
+) -> Route:
+    """The search over the short side, if it suits. The rounding of float32 is too wide for it.
+
+    It is the more patient, the more operations the next solver would `otherwise` take.
+    """
+    rows, cols = max(shape), min(shape)
+    if place.dtype != np.float64 or not tall.suits(rows, cols):
+        return ()
+    patience = int(np.clip(4 * otherwise / tall.operations(rows, cols), 16, 128))
+    algorithm, gap = tall.planner(rows, cols, patience), tall.gap(rows, cols)
+    return (Kernel("branch", algorithm, shape, place, gap, time_share),)

@@ -11,12 +11,23 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxrank1.core import precision, profile
-from jaxrank1.core.lanes import least, map_tiles, materialise, total
+from jaxrank1.core.lanes import least, map_tiles, materialise, total, transposed
 from jaxrank1.core.two_way.gradient import Tangent, solution_tangent
 from jaxrank1.core.two_way.solution import Solution
 from jaxrank1.core.watch import UNWATCHED, Watch
 
-Kernel = Callable[[jax.Array, Watch], tuple[jax.Array, jax.Array | bool]]
+
+class Peak(NamedTuple):
+    """What a kernel finds for T tables."""
+
+    S: jax.Array
+    """The column factor (J, T), at any scale."""
+    converged: jax.Array | bool = True
+    pi: jax.Array | None = None
+    """Its value, if the kernel has that to rounding. A caller who wants no more is spared S."""
+
+
+Kernel = Callable[[jax.Array, Watch], Peak]
 Finish = Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array, jax.Array]]
 
 
@@ -24,7 +35,7 @@ class Algorithm(NamedTuple):
     """A search for the column factor, made for one shape (I, J) with I ≥ J."""
 
     kernel: Kernel
-    """Maps T positive tables (I, J, T) that sum to 1 to S (J, T), at any scale, and `converged`."""
+    """Maps T positive tables (I, J, T) that sum to 1 to their best column factors."""
     words: int
     """Numbers in working memory for each table. It sets the size of a tile."""
     operations: int
@@ -33,6 +44,8 @@ class Algorithm(NamedTuple):
     """Vector lanes that each table fills, if the kernel follows several starts at once."""
     queued: int = 1
     """How many usual tiles to take at once, if the kernel queues its own work."""
+    overrun: int = 1
+    """How many times the usual `operations` a table may well take."""
     finish: Finish | None = None
     """Maps the true cells and S to π, R and S, for a model other than plain independence."""
     tangent: Tangent = solution_tangent
@@ -122,27 +135,29 @@ def solve_stack(
     tile = min(algorithm.tile(tables.dtype), size)
     whole = jnp.maximum(size if count is None else count, max(tile, 1))
 
+    longest = algorithm.overrun * algorithm.operations
+
     def solve_tile(part: tuple[jax.Array, jax.Array]) -> Solution:
         tables, numbers = part
         inside = watch.within(jnp.minimum(numbers[0], whole - tile) / whole, tile / whole)
-        return _solve_tile(algorithm, tables, inside.over(tile * algorithm.operations))
+        return _solve_tile(algorithm, tables, inside.over(tile * longest))
 
     numbered = (tables, jnp.arange(size))
     return map_tiles(solve_tile, numbered, blank, tile, count, watch, algorithm.operations)
 
 
 def _solve_tile(algorithm: Algorithm, tables: jax.Array, watch: Watch) -> Solution:
-    cells = materialise(jnp.moveaxis(tables, 0, -1))
+    cells = transposed(tables.reshape(len(tables), -1)).reshape(*tables.shape[1:], -1)
     mass = total(total(jnp.where(cells >= 0, cells, jnp.nan)))
     mass = materialise(jnp.where((mass > 0) & (mass < jnp.inf), mass, jnp.nan))
     p = cells / mass[None, None]
-    p, positive = materialise((p, precision.floored(p)))
-    S, converged = algorithm.kernel(positive, watch)
+    S, converged, value = algorithm.kernel(materialise(precision.floored(p)), watch)
     if watch is not UNWATCHED:
         # A kernel that was stopped may return anything. The question waits for S to be ready.
-        S = jnp.where(((least(S) > 0) & (total(S) < jnp.inf))[None], S, 1)
+        S, value = jnp.where(((least(S) > 0) & (total(S) < jnp.inf))[None], S, 1), None
         converged &= watch.ask(1 + 0 * S[0, 0])
-    pi, R, S = (algorithm.finish or _fit_under)(p, S)
+    pi, R, S = (algorithm.finish or _fit_under)(materialise(p), S)
+    pi = pi if value is None else value
     pi = jnp.where(pi > 1 - 8 * jnp.finfo(pi.dtype).eps, 1, pi)
     invalid = 0 * mass  # NaN where the table is invalid, and 0 elsewhere.
     row_mass, col_mass = materialise((total(R) + invalid, total(S) + invalid))

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jaxrank1.core.lanes import materialise, take
 
@@ -62,8 +63,8 @@ def _table(level: int, cols: int, move: Callable[..., jax.Array], first: int = 1
             number = np.arange(first, starts[-1] + 1, dtype=np.int32)
             c, read, keep = np.searchsorted(starts[2:], number), np.take, list
         else:
-            number = jnp.arange(first, starts[-1] + 1, dtype=jnp.int32)
-            c = materialise(jnp.searchsorted(starts[2:], number, method="scan_unrolled"))
+            number = materialise(first + lax.iota(jnp.int32, int(starts[-1]) + 1 - first))
+            c = materialise(jnp.searchsorted(starts[2:], number))
             read, keep = lambda x, at: take(jnp.asarray(x), at), materialise
         before, start, stop = (read(starts, c + k) for k in range(3))
         moved = [move(read(x, number - start - first), start, stop, before) for x in table]

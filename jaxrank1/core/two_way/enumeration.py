@@ -21,10 +21,11 @@ from jaxrank1.core.lanes import (
     first_largest,
     lesser,
     materialise,
+    most,
     take,
 )
 from jaxrank1.core.two_way import two_columns
-from jaxrank1.core.two_way.algorithm import Algorithm
+from jaxrank1.core.two_way.algorithm import Algorithm, Peak
 from jaxrank1.core.two_way.compositions import Indices, level_size, lowered, raised
 from jaxrank1.core.watch import UNWATCHED, Watch
 
@@ -84,6 +85,7 @@ def _scoring(rows: int, cols: int) -> int:
 class _Products(NamedTuple):
     """A way to hold products of I cells that neither underflows nor overflows."""
 
+    first_row: jax.Array
     cells: jax.Array
     times: Callable[[jax.Array, jax.Array], jax.Array]
     infinity: float
@@ -94,7 +96,7 @@ class _Products(NamedTuple):
 def _products(p: jax.Array) -> _Products:
     rows, span = len(p), -math.log(precision.floor(p.dtype))
     if (rows + 1) * span / 2 < -math.log(jnp.finfo(p.dtype).tiny):
-        return _Products(p * math.exp(span / 2), lax.mul, math.inf, lambda F: F)
+        return _Products(p[0] * math.exp(rows * span / 2), p, lax.mul, math.inf, lambda F: F)
     cells, unit, infinity = jnp.log(p), 1.0, math.inf
     if p.dtype == jnp.float32:
         # Sums of logarithms would lose too many of its digits; in fixed point they lose none.
@@ -106,12 +108,11 @@ def _products(p: jax.Array) -> _Products:
         ratios = [jnp.exp((F_j - F[0]).astype(p.dtype) * unit) for F_j in F[1:]]
         return [jnp.ones_like(F[0], p.dtype), *ratios]
 
-    return _Products(materialise(cells), lax.add, infinity, factor)
+    cells = materialise(cells)
+    return _Products(cells[0], cells, lax.add, infinity, factor)
 
 
-def best_vertex(
-    p: jax.Array, watch: Watch, counted: np.ndarray | None = None
-) -> tuple[jax.Array, bool]:
+def best_vertex(p: jax.Array, watch: Watch, counted: np.ndarray | None = None) -> Peak:
     """The kernel. With a mask `counted`, only its cells add to a vertex's value.
 
     Cells outside the mask may then be infinite, to drop their constraints.
@@ -130,7 +131,9 @@ def best_vertex(
     winner = jnp.take_along_axis(
         F, numbers, 0, mode="promise_in_bounds", wrap_negative_indices=False
     )
-    return materialise(jnp.stack(products.factor(list(winner)))), True
+    S = materialise(jnp.stack(products.factor(list(winner))))
+    # Sums of logarithms carry more rounding than the refit does.
+    return Peak(S, pi=most(values) if products.times is lax.mul and counted is None else None)
 
 
 def _assignments(products: _Products, down: Indices, watch: Watch = UNWATCHED) -> jax.Array:
@@ -146,7 +149,7 @@ def _assignments(products: _Products, down: Indices, watch: Watch = UNWATCHED) -
         )
         return materialise(functools.reduce(lesser, terms))
 
-    first = jnp.pad(products.cells[0, ::-1], ((1, 0), (0, 0)), constant_values=products.infinity)
+    first = jnp.pad(products.first_row[::-1], ((1, 0), (0, 0)), constant_values=products.infinity)
     F = materialise(first)
     for done, level in itertools.pairwise(_stages(rows, cols)):
         F = add_row(0, F, done, level)

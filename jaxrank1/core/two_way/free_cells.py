@@ -13,7 +13,7 @@ import numpy as np
 from jaxrank1.core import precision
 from jaxrank1.core.lanes import least, materialise, most, total
 from jaxrank1.core.two_way import enumeration
-from jaxrank1.core.two_way.algorithm import Algorithm
+from jaxrank1.core.two_way.algorithm import Algorithm, Peak
 from jaxrank1.core.two_way.gradient import solution_tangent
 from jaxrank1.core.watch import Watch
 
@@ -28,7 +28,7 @@ def algorithm(mask: Mask) -> Algorithm:
     plain = enumeration.visit_vertices(*free.shape)
     dropped = (free & ~_bridges(~free))[..., None]
 
-    def kernel(p: jax.Array, watch: Watch) -> tuple[jax.Array, bool]:
+    def kernel(p: jax.Array, watch: Watch) -> Peak:
         return enumeration.best_vertex(materialise(jnp.where(dropped, jnp.inf, p)), watch, ~free)
 
     def finish(p: jax.Array, S: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:

@@ -24,7 +24,7 @@ from jaxrank1.core.lanes import (
     total,
 )
 from jaxrank1.core.two_way import two_columns
-from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
+from jaxrank1.core.two_way.algorithm import Algorithm, Peak, solve_traced
 from jaxrank1.core.two_way.solution import Solution
 from jaxrank1.core.watch import UNWATCHED, Watch
 
@@ -97,9 +97,7 @@ def start_factors(count: int, cols: int) -> np.ndarray:
     return factors
 
 
-def _best_of_starts(
-    p: jax.Array, watch: Watch, starts: int, sweeps: int
-) -> tuple[jax.Array, jax.Array]:
+def _best_of_starts(p: jax.Array, watch: Watch, starts: int, sweeps: int) -> Peak:
     rows, cols, tile = p.shape
     # The starts fill a CPU's vectors. An accelerator needs the whole tile.
     together = tile if profile.current().needs_wide_tiles else 1
@@ -119,8 +117,7 @@ def _best_of_starts(
         )
 
     blank: tuple[jax.Array, ...] = (total(p), jnp.zeros_like(p[0, 0], bool))
-    S, converged = watch.repeat(tile // together, solve_next, blank, cost=cost)
-    return S, converged
+    return Peak(*watch.repeat(tile // together, solve_next, blank, cost=cost))
 
 
 def climb(

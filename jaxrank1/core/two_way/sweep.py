@@ -24,7 +24,7 @@ from jaxrank1.core.lanes import (
     total,
 )
 from jaxrank1.core.two_way import two_columns, work_queue
-from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
+from jaxrank1.core.two_way.algorithm import Algorithm, Peak, solve_traced
 from jaxrank1.core.two_way.solution import Solution
 from jaxrank1.core.watch import Watch
 
@@ -103,7 +103,7 @@ class _Side(NamedTuple):
     """The sum of S over the other columns."""
 
 
-def _sweep(p: jax.Array, watch: Watch, max_moves: int) -> tuple[jax.Array, jax.Array]:
+def _sweep(p: jax.Array, watch: Watch, max_moves: int) -> Peak:
     rows, cols, tile = p.shape
     # Step [0]. Each start of each table is a job.
     starts = jax.vmap(lambda column: column / total(column)[None], 1, 1)(p).reshape(rows, -1)
@@ -114,13 +114,13 @@ def _sweep(p: jax.Array, watch: Watch, max_moves: int) -> tuple[jax.Array, jax.A
         none = jnp.zeros_like(R[0], jnp.int32)
         return take_lanes(p, job % tile), _Climb(R, jnp.zeros_like(R[:cols]), none + 1, none)
 
-    def advance(p: jax.Array, state: _Climb, watch: Watch) -> _Climb:
+    def advance(p: jax.Array, state: _Climb, _: None, watch: Watch) -> tuple[_Climb, None]:
         state = state._replace(S=materialise(least(p / state.R[:, None])))  # Step [5].
         Q = materialise(p / (state.R[:, None] * state.S[None]))
         subset = materialise(_first_improving(Q, state, watch))
         moving = (subset > 0) & (state.moves < max_moves)
         R = jnp.where(moving[None], _move(Q, state, subset), state.R)
-        return _Climb(R, state.S, subset, state.moves + 1)
+        return _Climb(R, state.S, subset, state.moves + 1), None
 
     def outcome(state: _Climb) -> tuple[jax.Array, jax.Array]:
         stopped = state.subset == 0
@@ -141,10 +141,10 @@ def _sweep(p: jax.Array, watch: Watch, max_moves: int) -> tuple[jax.Array, jax.A
         max_moves + 1,
         _scan_operations(rows, cols),
     )
-    ends = materialise(work_queue.drain(begin, advance, outcome, schedule, watch))
+    ends = materialise(work_queue.drain(begin, advance, outcome, schedule, watch, None))
     S, stopped = ends[:cols].reshape(cols, cols, tile), ends[cols].reshape(cols, tile)
     best = materialise(first_largest(total(S)))
-    return jnp.take_along_axis(S, best[None, None], 1)[:, 0], least(stopped) > 0
+    return Peak(jnp.take_along_axis(S, best[None, None], 1)[:, 0], least(stopped) > 0)
 
 
 def _first_improving(Q: jax.Array, state: _Climb, watch: Watch) -> jax.Array:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core.two_way.algorithm import Algorithm, solve_traced
+from jaxrank1.core.two_way.algorithm import Algorithm, Peak, solve_traced
 from jaxrank1.core.two_way.solution import Solution
 
 _SORT_PAYS_FROM = 200  # Shorter tables are enumerated faster than XLA sorts them.
@@ -29,8 +29,8 @@ def planner(rows: int, cols: int) -> Algorithm:
     if cols > 2:
         raise ValueError(f"The closed form needs two rows or two columns, but got {rows}x{cols}.")
     if cols == 1:
-        return Algorithm(lambda p, _: (jnp.ones_like(p[0]), True), 4 * rows, 10 * rows)
-    return Algorithm(lambda p, _: (best_row(p), True), 12 * rows, 300 * rows * rows.bit_length())
+        return Algorithm(lambda p, _: Peak(jnp.ones_like(p[0])), 4 * rows, 10 * rows)
+    return Algorithm(lambda p, _: Peak(best_row(p)), 12 * rows, 300 * rows * rows.bit_length())
 
 
 def best_row(p: jax.Array) -> jax.Array:

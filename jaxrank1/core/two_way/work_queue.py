@@ -12,6 +12,7 @@ from jaxrank1.core.watch import Watch
 
 Inputs = TypeVar("Inputs")
 State = TypeVar("State")
+Scratch = TypeVar("Scratch")
 
 
 class Schedule(NamedTuple):
@@ -34,22 +35,24 @@ class _Lanes(NamedTuple):
     fresh: jax.Array
     handed_out: jax.Array
     state: Any
+    scratch: Any
     results: jax.Array
 
 
 def drain(
     begin: Callable[[jax.Array], tuple[Inputs, State]],
-    step: Callable[[Inputs, State, Watch], State],
+    step: Callable[[Inputs, State, Scratch, Watch], tuple[State, Scratch]],
     outcome: Callable[[State], tuple[jax.Array, jax.Array]],
     schedule: Schedule,
     watch: Watch,
+    scratch: Scratch,
 ) -> jax.Array:
     """The results (K, jobs) of all jobs. Every array has its lanes on the last axis.
 
     `begin` gives the inputs and first state of the jobs with these numbers. After each burst of
     steps, `outcome` says which are done and gives results (K, lanes), and finished lanes take
     the next jobs. A step must leave a finished job's results as they are. A job that was not
-    begun when `watch` stopped the work gives zeros.
+    begun when `watch` stopped the work gives zeros. `scratch` passes from job to job as it is.
     """
     jobs, lanes, burst, usual_steps, most_steps, step_cost = schedule
 
@@ -68,12 +71,14 @@ def drain(
             now.state,
         )
         inputs = materialise(inputs)
-        state = lax.fori_loop(0, burst, lambda _, state: step(inputs, state, inside), state)
+        state, scratch = lax.fori_loop(
+            0, burst, lambda _, x: step(inputs, x[0], x[1], inside), (state, now.scratch)
+        )
         done, result = outcome(state)
         results = now.results.at[now.job].set(result.T, mode="drop", wrap_negative_indices=False)
         rank = materialise(jnp.cumsum(done, dtype=jnp.int32))
         job = jnp.where(done, now.handed_out + rank - 1, now.job)
-        return _Lanes(job, done, now.handed_out + rank[-1], state, results)
+        return _Lanes(job, done, now.handed_out + rank[-1], state, scratch, results)
 
     numbers = jnp.arange(lanes, dtype=jnp.int32)
     state = begin(numbers)[1]
@@ -81,7 +86,7 @@ def drain(
     # Made from the data, so that under shard_map the loop's state varies by device from the start.
     zero = jnp.zeros_like(result, jnp.int32, shape=())
     blank = jnp.zeros_like(result, shape=(jobs, len(result)))
-    start = _Lanes(numbers + zero, numbers + zero < 0, lanes + zero, state, blank)
+    start = _Lanes(numbers + zero, numbers + zero < 0, lanes + zero, state, scratch, blank)
     most = (jobs // lanes + 2) * (most_steps // burst + 1)
     cost = burst * lanes * step_cost
     return watch.until(

@@ -11,7 +11,7 @@ import numpy as np
 from jaxrank1.core import profile
 from jaxrank1.core.branch import frontier
 from jaxrank1.core.two_way import local_search
-from jaxrank1.core.two_way.algorithm import Algorithm, solve_stack
+from jaxrank1.core.two_way.algorithm import Algorithm, Peak, solve_stack
 from jaxrank1.core.two_way.solution import Solution
 from jaxrank1.runtime.place import Place
 from jaxrank1.runtime.programs import Program
@@ -62,7 +62,7 @@ def _climb(
 @Program
 def _finish(tables: jax.Array, S: jax.Array) -> Solution:
     # There are never more tables than this algorithm's tile, so the kernel is asked for all of S.
-    return solve_stack(Algorithm(lambda *_: (S.T, True), 1, 1), tables)
+    return solve_stack(Algorithm(lambda *_: Peak(S.T), 1, 1), tables)
 
 
 _start = Program(lambda lanes, depth, *x: frontier.start(*x, lanes=lanes, depth=depth), static=2)
