@@ -3,8 +3,10 @@
 #
 #     sbatch scripts/slurm_study.sh study.toml --out results
 #
-# JAX gives each task one GPU, so keep the two numbers per node equal. Options to sbatch override
-# the lines below. A job that is pre-empted is queued again, and carries on where it stopped.
+# Options to sbatch override the lines below. However the job ends, the same command carries on
+# where it stopped. --requeue only allows Slurm to do that itself: it does so after a pre-emption
+# if the site's PreemptMode is REQUEUE, and not at the time limit. For a study that needs several
+# turns, submit it several times with --job-name=NAME --dependency=singleton.
 #
 #SBATCH --job-name=jaxrank1
 #SBATCH --nodes=2

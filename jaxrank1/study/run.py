@@ -11,6 +11,7 @@ from pathlib import Path
 from jaxrank1.messages import option
 from jaxrank1.runtime.run import Run
 from jaxrank1.study.folder import claimed
+from jaxrank1.study.hosts import Cluster
 from jaxrank1.study.manifest import Manifest, Part
 from jaxrank1.study.parts import complete_part
 from jaxrank1.study.reading import Source, read_study
@@ -85,12 +86,8 @@ def run_study(
         raise ValueError(
             f"The settings of a cluster have no effect without {option('distributed', True)}."
         )
-    wanted, folder, team = read_study(study), Path(out).expanduser(), Team()
-    if distributed:
-        # Only a cluster needs JAX's private modules, which any release of JAX may change.
-        from jaxrank1.study.hosts import Cluster
-
-        team = Cluster(*cluster).join()
+    wanted, folder = read_study(study), Path(out).expanduser()
+    team = Cluster(*cluster).join(folder) if distributed else Team()
     with team.failing_together(), contextlib.ExitStack() as claim:
         missing = claim.enter_context(claimed(folder, wanted)) if team.leads else []
         manifest, missing = _agree(team, folder, wanted, missing)
