@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jaxrank1.inference.jackknife import jackknife as jackknife
     from jaxrank1.inference.moments import MonteCarloErrors as MonteCarloErrors
     from jaxrank1.inference.simulation import Simulation as Simulation
+    from jaxrank1.inference.simulation import draw as draw
     from jaxrank1.inference.simulation import simulate as simulate
     from jaxrank1.messages import TableNote as TableNote
     from jaxrank1.models.custom import LogLinear as LogLinear
@@ -46,6 +47,7 @@ else:
         "jackknife": "inference.jackknife",
         "MonteCarloErrors": "inference.moments",
         "Simulation": "inference.simulation",
+        "draw": "inference.simulation",
         "simulate": "inference.simulation",
         "TableNote": "messages",
         "LogLinear": "models.custom",

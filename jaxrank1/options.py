@@ -14,6 +14,7 @@ Precision = Literal["float64", "float32"]
 Invalid = Literal["raise", "nan"]
 Fixed = Literal["total", "rows", "columns"]
 Interval = Literal["calibrated", "percentile", "basic", "likelihood"]
+StatisticName = Literal["g2", "x2", "cramers_v", "dissimilarity"]
 Alternative = Literal["two-sided", "less", "greater"]
 ModelName = Literal[
     "independence",

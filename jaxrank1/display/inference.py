@@ -41,11 +41,14 @@ def bootstrap_report(tables: Tidy, title: str, interval: str) -> list[Block]:
     return [title, Sheet("", header, rows), note, *_unproven(tables)]
 
 
-def simulation_report(tables: Tidy, title: str, quantiles: Sequence[float]) -> list[Block]:
+def simulation_report(
+    tables: Tidy, title: str, quantiles: Sequence[float], statistics: Sequence[str]
+) -> list[Block]:
+    means = {f"mean_{name}": f"mean {name}" for name in statistics}
     shown = {"pi_bias": "bias", "standard_deviation": "standard deviation", "rmse": "RMSE"}
     if tables.shape:
-        return table_report(tables, title, {"n": "n", "true_pi": "true pi", **shown})
-    shown |= {f"pi_quantile_{q}": f"{q:.1%} quantile" for q in quantiles}
+        return table_report(tables, title, {"n": "n", "true_pi": "true pi", **shown, **means})
+    shown |= {f"pi_quantile_{q}": f"{q:.1%} quantile" for q in quantiles} | means
     rows = [[text, _number(tables[x]), _number(tables[f"{x}_error"])] for x, text in shown.items()]
     return [
         f"{title} The true pi is {_number(tables['true_pi'])}, and n = {_number(tables['n'])}.",

@@ -1,8 +1,8 @@
-"""The sampling distribution of the estimate of π under a true table."""
+"""Samples from a true table, and the sampling distribution of the estimate of π."""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -19,6 +19,7 @@ from jaxrank1.inference.moments import (
     standard_deviation,
 )
 from jaxrank1.inference.samples import Samples, read_samples
+from jaxrank1.inference.statistics import OtherStatistics, Statistics, read_statistics
 from jaxrank1.models.options import ModelChoice, ModelOptions
 from jaxrank1.options import (
     Axes,
@@ -32,7 +33,9 @@ from jaxrank1.options import (
     Scores,
     Seed,
 )
+from jaxrank1.runtime.place import choose_place
 from jaxrank1.runtime.run import Run
+from jaxrank1.sampling.resample import Counts, Statistic, resample
 from jaxrank1.sampling.seeds import Stream
 from jaxrank1.solver.estimator import Estimator, Settings
 from jaxrank1.tables.intake import Tables, Totals
@@ -50,6 +53,7 @@ class Simulation(Result):
         true_pi: That of the true table.
         mean, bias, standard_deviation, rmse: Of the estimates of π.
         monte_carlo_error: The standard errors of the last three.
+        statistics: By name, the values of each other statistic, in the same order as `pi`.
         n, seed, n_uncertified: As in `BootstrapResult`.
 
     Example:
@@ -62,6 +66,7 @@ class Simulation(Result):
     n: Integers
     seed: int | np.ndarray
     n_uncertified: Integers
+    statistics: dict[str, np.ndarray]
     _keys: Labels
 
     @property
@@ -102,6 +107,11 @@ class Simulation(Result):
     def _moments(self) -> list[np.ndarray]:
         return [central_moment(self.pi, power) for power in (2, 3, 4)]
 
+    @property
+    def _numbers(self) -> dict[str, np.ndarray]:
+        """The other statistics that give one number for a table."""
+        return {name: x for name, x in self.statistics.items() if x.shape == self.pi.shape}
+
     def _tidy(self) -> Tidy:
         columns = {
             "n": self.n,
@@ -116,11 +126,14 @@ class Simulation(Result):
         for k, q in enumerate(_QUANTILES):
             columns |= {f"pi_quantile_{q}": values[k], f"pi_quantile_{q}_error": spreads[k]}
             columns[f"pi_star_quantile_{q}"] = 1 - values[-1 - k]
+        for name, numbers in self._numbers.items():
+            error = standard_deviation(numbers) / np.sqrt(numbers.shape[-1])
+            columns |= {f"mean_{name}": numbers.mean(-1, float), f"mean_{name}_error": error}
         return Tidy(self._keys, columns | {"seed": self.seed, "n_uncertified": self.n_uncertified})
 
     def _report(self) -> list[Block]:
         title = f"Estimates of pi, from {reports.draws(self.pi, self.seed)}."
-        return reports.simulation_report(self._tidy(), title, _QUANTILES)
+        return reports.simulation_report(self._tidy(), title, _QUANTILES, list(self._numbers))
 
 
 def simulate(
@@ -129,6 +142,7 @@ def simulate(
     n_tables: int,
     *,
     seed: "Seed | None" = None,
+    statistics: "Statistics | None" = None,
     fixed: Fixed = "total",
     model: ModelChoice = "independence",
     scores: "Scores | None" = None,
@@ -144,30 +158,86 @@ def simulate(
     """Draw `n_tables` samples of size `n` from the true table `p`, and estimate π in each.
 
     `p` may be at any scale. Its leading axes are a batch, which broadcasts with `n`: one table
-    with `n=[100, 1000]` is a batch of two. The options are those of `bootstrap`.
+    with `n=[100, 1000]` is a batch of two. The other options are those of `bootstrap`.
+
+    Args:
+        statistics: Others to compute on the same samples: one, a list, or a dict that names them.
+            "g2", "x2", "dissimilarity" and "cramers_v" measure the distance from the model's most
+            likely table. A function gets one table of counts, as floats, and JAX must trace it.
 
     Returns:
-        A `Simulation`, with `pi`, `true_pi`, `bias` and `rmse`.
+        A `Simulation`, with `pi`, `true_pi`, `bias`, `rmse` and `statistics`.
 
     Raises:
-        ValueError: As in `solve`, and for a sample size past 10¹², or 10⁶ in float32.
+        ValueError: As in `solve`, and for a sample size past 10¹², or 10⁶ in float32, or a
+            statistic that the model lacks or that can't be traced.
 
     Example:
         >>> simulation = jaxrank1.simulate([[4, 1], [1, 4]], 100, 10_000, seed=1)
         >>> float(simulation.true_pi), simulation.pi.shape
         (0.625, (10000,))
+        >>> list(jaxrank1.simulate([[4, 1], [1, 4]], 100, 10, statistics=["g2", "x2"]).statistics)
+        ['g2', 'x2']
     """
     settings = Settings(method, dtype, time_limit, progress)
     options = ModelOptions(model, scores, free, groups, given)
     data = read_samples(p, options, n, seed, fixed, totals, truths=True)
-    count = data.draws("n_tables", n_tables)
+    count, chosen = data.draws("n_tables", n_tables), read_statistics(statistics)
 
-    def draw(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:
-        truth = samples.populations(Stream.SIMULATION)
-        pi, certified = samples.draw_pi(truth, estimator, count, run)
+    def analysis(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:
+        truth, place = samples.populations(Stream.SIMULATION), estimator.place
+        wanted: list[Statistic] = [estimator]  # It goes last, to get all of a time limit.
+        if chosen:
+            wanted.insert(0, OtherStatistics.checked(samples.model, place, chosen))
+        *others, (pi, certified) = resample(samples.sampling, truth, wanted, count, place, run)
         true = estimator.for_truth().solve(samples.sampling.expected(truth), run)
-        return pi, true.pi, count - certified.sum(1) + ~true.certified
+        return pi, true.pi, count - certified.sum(1) + ~true.certified, *sum(others, ())
 
-    found = data.analyse(settings, lambda samples: len(samples) * (count + 1), draw)
-    pi, true_pi, uncertified = map(data.batch.gather, found)
-    return Simulation(pi, true_pi, data.n, data.seed, uncertified, data.batch.index)
+    found = data.analyse(settings, lambda samples: len(samples) * (count + 1), analysis)
+    pi, true_pi, uncertified, *others = map(data.batch.gather, found)
+    named = dict(zip(chosen, others, strict=True))
+    return Simulation(pi, true_pi, data.n, data.seed, uncertified, named, data.batch.index)
+
+
+def draw(
+    p: Tables,
+    n: PerTable,
+    n_tables: int,
+    *,
+    seed: "Seed | None" = None,
+    fixed: Fixed = "total",
+    groups: Groups | None = None,
+    given: Axes = (),
+    dtype: DTypeLike | None = None,
+    totals: Totals | None = None,
+    progress: bool | None = None,
+) -> np.ndarray | list[np.ndarray] | dict[Hashable, np.ndarray]:
+    """The very tables that `simulate` solves for the same arguments, whatever its model.
+
+    `groups` or `given` only say that a table has more than two axes, and `dtype` is the precision
+    of the drawing.
+
+    Returns:
+        Counts in int64: the batch's axes, then `n_tables`, then the table's. Tables that differ in
+        shape or labels give a list or dict of such arrays.
+
+    Raises:
+        ValueError: As in `simulate`.
+
+    Example:
+        >>> tables = jaxrank1.draw([[4, 1], [1, 4]], 100, 1000, seed=1)
+        >>> tables.shape, int(tables[0].sum())
+        ((1000, 2, 2), 100)
+    """
+    options = ModelOptions(groups=groups, given=given)
+    data = read_samples(p, options, n, seed, fixed, totals, truths=True)
+    count, place = data.draws("n_tables", n_tables), choose_place(dtype)
+    tables: list[np.ndarray] = []
+    with Run.of_call(count * sum(map(len, data.samples)), progress) as run:
+        for samples in data.samples:
+            truth, counts = (
+                samples.populations(Stream.SIMULATION),
+                Counts(samples.model.shape, place),
+            )
+            tables += resample(samples.sampling, truth, [counts], count, place, run)[0]
+    return data.batch.each(lambda _model, _labels, drawn: drawn, tables)
