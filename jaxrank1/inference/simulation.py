@@ -183,6 +183,8 @@ def simulate(
     options = ModelOptions(model, scores, free, groups, given)
     data = read_samples(p, options, n, seed, fixed, totals, truths=True)
     count, chosen = data.draws("n_tables", n_tables), read_statistics(statistics)
+    if data.design_effect is not None and not all(map(callable, chosen.values())):
+        raise ValueError("The named statistics are for counts, but a survey's tables hold weights.")
 
     def analysis(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:
         truth, place = samples.populations(Stream.SIMULATION), estimator.place
@@ -219,7 +221,7 @@ def draw(
 
     Returns:
         Counts in int64: the batch's axes, then `n_tables`, then the table's. Tables that differ in
-        shape or labels give a list or dict of such arrays.
+        shape or labels give a list or dict of such arrays. A survey gives weights, at any scale.
 
     Raises:
         ValueError: As in `simulate`.
@@ -235,9 +237,7 @@ def draw(
     tables: list[np.ndarray] = []
     with Run.of_call(count * sum(map(len, data.samples)), progress) as run:
         for samples in data.samples:
-            truth, counts = (
-                samples.populations(Stream.SIMULATION),
-                Counts(samples.model.shape, place),
-            )
+            truth = samples.populations(Stream.SIMULATION)
+            counts = Counts(samples.model.shape, place, float if samples.surveys else np.int64)
             tables += resample(samples.sampling, truth, [counts], count, place, run)[0]
     return data.batch.each(lambda _model, _labels, drawn: drawn, tables)

@@ -50,6 +50,8 @@ class Counts(NamedTuple):
 
     shape: tuple[int, ...]
     place: Place
+    dtype: type = np.int64
+    """A survey's draws need floats."""
     operations: float = 1
     on_device: bool = True
 
@@ -59,7 +61,7 @@ class Counts(NamedTuple):
             return chunk_slots(profile.current().tile(64 * cells), cells, 1, count, self.place)
 
     def blank(self, count: int) -> tuple[np.ndarray]:
-        return (np.empty((count, *self.shape), np.int64),)
+        return (np.empty((count, *self.shape), self.dtype),)
 
     def __call__(self, slots: jax.Array | np.ndarray, count: int, run: Run) -> tuple[np.ndarray]:
         return (unpadded(slots, count),)

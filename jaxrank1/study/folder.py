@@ -6,6 +6,7 @@ import fnmatch
 import importlib.metadata
 import os
 import platform
+import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,11 +16,12 @@ from jaxrank1.atomic import TEMPORARY
 from jaxrank1.messages import listing
 from jaxrank1.runtime.place import choose_place
 from jaxrank1.study.manifest import MANIFEST, Manifest, Part
-from jaxrank1.study.parts import DamagedPart, open_part
-from jaxrank1.study.replicates import plan_scenario
+from jaxrank1.study.parts import DamagedPart, columns_of, open_part, store_part
 from jaxrank1.study.scenarios import Study
 
 LOCK = ".jaxrank1.lock"
+
+_ABANDONED_SECONDS = 24 * 3600  # Far longer than a write takes, or than hosts' clocks differ.
 
 
 class StudyNote(UserWarning):
@@ -31,27 +33,42 @@ def note(message: str) -> None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, study: Study) -> Iterator[list[Part]]:
-    """Keep other runs out, record the study, and give the parts that are missing."""
+def claimed(folder: Path, study: Study) -> Iterator[tuple[Manifest, list[Part]]]:
+    """Keep other runs out, record the study, and give the parts that are missing.
+
+    A lock may be local to a host, or not to be had. So nothing here removes or shortens a file
+    that another run could need, and two runs at once only repeat each other's work.
+    """
     # A folder that is refused must not even get the lock's file.
-    manifest = _stored_manifest(folder, study) or _first_manifest(study)
+    seen = _manifest_bytes(folder)
+    stored = _stored_manifest(folder) or Manifest(Study(study.seed, ()))
+    try:
+        study = study.extending(stored.study)
+    except ValueError as reason:
+        raise ValueError(
+            f"{folder} holds a different study: {reason}. Choose another folder."
+        ) from None
+    manifest = stored.extended(study)
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder) as alone:
-        # Another run may have come and gone since the first look.
-        manifest = _stored_manifest(folder, study) or manifest
-        missing, damaged = _survey(folder, manifest)
-        for part, error in damaged.items():
-            note(f"{error}, so it is computed again.")
-            (folder / part.name).unlink(missing_ok=True)
-        for leftover in folder.glob(TEMPORARY) if alone else ():
-            leftover.unlink(missing_ok=True)
-        if missing:
-            _with_this_software(manifest).write(folder)
-        yield missing
+    with _locked(folder):
+        missing, narrow = _survey(folder, manifest)
+        if missing or study != stored.study:
+            manifest = _with_this_software(manifest)
+            if _manifest_bytes(folder) != seen:
+                raise ValueError(f"Another run has just begun in {folder}. Let it end first.")
+            manifest.write(folder)
+            for part in narrow:
+                store_part(folder, manifest, part, {})
+        _clear_leftovers(folder)
+        yield manifest, missing
 
 
-def _stored_manifest(folder: Path, study: Study) -> Manifest | None:
-    """The folder's manifest, extended to `study`, or None for a new folder. Refuses any other."""
+def _manifest_bytes(folder: Path) -> bytes | None:
+    return (folder / MANIFEST).read_bytes() if (folder / MANIFEST).is_file() else None
+
+
+def _stored_manifest(folder: Path) -> Manifest | None:
+    """None for a new folder. Refuses one that holds anything but a study."""
     if not folder.exists():
         return None
     if not folder.is_dir():
@@ -61,12 +78,9 @@ def _stored_manifest(folder: Path, study: Study) -> Manifest | None:
     manifest = None
     if MANIFEST in names:
         manifest = Manifest.read(folder)
-        if reason := study.departure_from(manifest.study):
-            raise ValueError(f"{folder} holds a different study: {reason}. Choose another folder.")
         # Hidden files don't disturb readers, and file browsers and NFS leave them about.
         others = {name for name in others if not name.startswith((".", "_"))}
         others.difference_update(part.name for part in manifest.parts())
-        manifest = dataclasses.replace(manifest, study=study)
     if others:
         raise ValueError(
             f"{folder} holds files that are not this study's: {listing(sorted(others), 3)}. "
@@ -75,40 +89,43 @@ def _stored_manifest(folder: Path, study: Study) -> Manifest | None:
     return manifest
 
 
-def _first_manifest(study: Study) -> Manifest:
-    plans = tuple(plan_scenario(study, scenario) for scenario in study.scenarios)
-    return Manifest(study.fingerprint, study, plans, [])
-
-
 @contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[bool]:
-    """Says whether it got a lock, which the system drops when this process dies."""
+def _locked(folder: Path) -> Iterator[None]:
+    """The system drops the lock when this process dies."""
     with open(folder / LOCK, "ab") as file:
         try:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            locked = True
         except BlockingIOError:
             raise ValueError(f"Another run is working in {folder}. Let it end first.") from None
         except (ImportError, OSError):
-            # Two runs would write the same rows under the same names, which harms nothing.
             note(f"{folder} can't be locked, so a second run there would repeat this one's work.")
-            locked = False
-        yield locked
+        yield
 
 
-def _survey(folder: Path, manifest: Manifest) -> tuple[list[Part], dict[Part, DamagedPart]]:
-    """The parts to compute, and what is wrong with those of them that are damaged."""
-    names, missing, damaged = set(os.listdir(folder)), [], {}
+def _survey(folder: Path, manifest: Manifest) -> tuple[list[Part], list[Part]]:
+    """The parts that lack rows, and those that lack the columns of an added scenario."""
+    names, missing, narrow = set(os.listdir(folder)), [], []
+    columns = set(columns_of(manifest.study).names)
     for part in manifest.parts():
         try:
-            rows = open_part(folder, manifest, part).metadata.num_rows if part.name in names else 0
+            file = open_part(folder, manifest, part) if part.name in names else None
         except DamagedPart as error:
-            rows, damaged[part] = 0, error.with_traceback(None)
-        if rows != part.rows:
+            note(f"{error}, so it is computed again.")
+            file = None
+        if file is None or file.metadata.num_rows < manifest.rows(part):
             missing.append(part)
-    return missing, damaged
+        if file is not None and not columns <= set(file.schema.names):
+            narrow.append(part)
+    return missing, narrow
+
+
+def _clear_leftovers(folder: Path) -> None:
+    for path in folder.glob(TEMPORARY):
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
 
 
 def _with_this_software(manifest: Manifest) -> Manifest:
@@ -127,4 +144,4 @@ def _with_this_software(manifest: Manifest) -> Manifest:
     if changed := [key for key in now if key != "pyarrow" and first.get(key) != now[key]]:
         changes = ", ".join(f"{key} {first.get(key)} (now {now[key]})" for key in changed)
         note(f"The study began with {changes}. New rows may differ from those it would have given.")
-    return dataclasses.replace(manifest, software=[*manifest.software, now])
+    return dataclasses.replace(manifest, software=(*manifest.software, now))

@@ -1,67 +1,97 @@
-"""The Parquet files of a study. Each carries its study's id and a checksum of all its bytes."""
+"""The Parquet files of a study. Each carries an id from its plan, and a checksum."""
 
-import contextlib
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from jaxrank1.atomic import replacing
+from jaxrank1.options import StatisticName
 from jaxrank1.study.manifest import Manifest, Part
 from jaxrank1.study.scenarios import Study
 
 _KEY = b"jaxrank1"
 _MARK, _DIGITS = b" crc32=", 8
+_ALWAYS = ("scenario", "n", "replicate", "pi", "certified")
+_OPTIONAL = ("low", "high", "pvalue", "adjusted_pi", *get_args(StatisticName))
+_TEXTS, _TEXT = ("scenario", "model", "method", "interval"), pa.dictionary(pa.int32(), pa.string())
 
 
 class DamagedPart(ValueError):
     """The file is not as it was written."""
 
 
-def complete_part(
+def store_part(
     folder: Path, manifest: Manifest, part: Part, values: Mapping[str, np.ndarray]
 ) -> None:
-    """Store the part. Rows that it has from a shorter study stay, whatever release drew them."""
-    with contextlib.suppress(FileNotFoundError):
-        old = open_part(folder, manifest, part).read(list(values), use_threads=False)
-        values = {x: np.concatenate([column(old, x), new[len(old) :]]) for x, new in values.items()}
-    _write_part(folder, manifest, part, values)
+    """Add the rows and the columns that the part lacks. `values` has all its rows, or is empty.
+
+    Rows that it has stay as they are, whatever release or run drew them.
+    """
+    schema, rows = columns_of(manifest.study), len(values.get("pi", ()))
+    try:
+        old = open_part(folder, manifest, part).read(use_threads=False)
+    except (FileNotFoundError, DamagedPart):
+        old = pa.Table.from_batches([], pa.schema([]))
+    if len(old) >= rows and (not len(old) or set(old.column_names) >= set(schema.names)):
+        return
+    rows = max(rows, len(old))
+    labels = _labels(manifest, part, rows)
+
+    def numbers(field: pa.Field) -> pa.ChunkedArray:
+        known = field.name in old.column_names
+        kept = old[field.name].chunks if known else [pa.nulls(len(old), field.type)]
+        if field.name not in values:
+            return pa.chunked_array([*kept, pa.nulls(rows - len(old), field.type)])
+        new = values[field.name][len(old) :]
+        return pa.chunked_array(
+            [*kept, _arrow(new if new.dtype == bool else np.asarray(new, float))]
+        )
+
+    arrays = [labels[field.name] if field.name in labels else numbers(field) for field in schema]
+    _write(folder / part.name, pa.Table.from_arrays(arrays, schema=schema), _id(manifest, part))
 
 
-def _write_part(
-    folder: Path, manifest: Manifest, part: Part, values: Mapping[str, np.ndarray]
-) -> None:
-    """Store `values`, with nulls in the columns that only other scenarios have."""
-    scenario, schema = manifest.study.scenarios[part.scenario], _schema(manifest.study)
-    columns = {
-        "scenario": pa.DictionaryArray.from_arrays(
-            _arrow(np.zeros(part.rows, np.int32)), _text(scenario.name)
-        ),
-        "n": _arrow(np.full(part.rows, scenario.n[part.size], np.int64)),
-        "replicate": _arrow(np.arange(part.first, part.first + part.rows, dtype=np.int64)),
-        **{name: _arrow(column) for name, column in values.items()},
+def _labels(manifest: Manifest, part: Part, rows: int) -> dict[str, pa.Array]:
+    """The columns that say what each row is about. A replicate has a row for each analysis."""
+    scenario = manifest.study.scenarios[part.scenario]
+    analyses = scenario.analyses
+    replicates = np.arange(part.first, part.first + rows // len(analyses), dtype=np.int64)
+    labels = {
+        "scenario": _coded([scenario.name], rows),
+        "n": _arrow(np.full(rows, scenario.n[part.size], np.int64)),
+        "replicate": _arrow(replicates.repeat(len(analyses))),
     }
-    arrays = [columns.get(field.name) or pa.nulls(part.rows, field.type) for field in schema]
+    for key in manifest.study.compared:
+        own = [getattr(analysis, key) for analysis in analyses]
+        if own[0] is not None:
+            times = len(replicates)
+            labels[key] = _coded(own, times) if key in _TEXTS else _arrow(np.tile(own, times))
+    return labels
+
+
+def _write(path: Path, table: pa.Table, own_id: str) -> None:
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
-        schema,
+        table.schema,
         compression="none",  # Random digits don't compress, and the rest is encoded away.
-        use_dictionary=["scenario"],
+        use_dictionary=[*_TEXTS, "confidence_level"],
         column_encoding=dict.fromkeys(["n", "replicate"], "DELTA_BINARY_PACKED"),
         write_statistics=["scenario", "n", "replicate"],
     ) as writer:
-        writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
-        label = f"{manifest.id} {part.name}".encode() + _MARK + b"0" * _DIGITS
+        writer.write_table(table)
+        label = f"{own_id} {path.name}".encode() + _MARK + b"0" * _DIGITS
         writer.add_key_value_metadata({_KEY: label})
     data = bytearray(sink.getvalue())
     where, digits = _checksum(data)
     data[where] = digits
-    with replacing(folder / part.name) as path:
-        path.write_bytes(data)
+    with replacing(path) as temporary:
+        temporary.write_bytes(data)
 
 
 def open_part(folder: Path, manifest: Manifest, part: Part) -> pq.ParquetFile:
@@ -72,20 +102,38 @@ def open_part(folder: Path, manifest: Manifest, part: Part) -> pq.ParquetFile:
     if data[where] != digits:
         raise DamagedPart(f"{path} is damaged")
     file = pq.ParquetFile(pa.BufferReader(data))
-    study, name, _ = file.metadata.metadata[_KEY].decode().split()
-    if study != manifest.id:
-        raise ValueError(f"{path} is a part of another study. Move it out of the folder.")
-    if name != part.name:
+    own_id, name, _ = file.metadata.metadata[_KEY].decode().split()
+    if name != part.name and any(own_id in plan.ids for plan in manifest.plans):
         raise DamagedPart(f"{path} is a copy of {name}")
+    if own_id != _id(manifest, part):
+        raise ValueError(f"{path} is a part of another study. Move it out of the folder.")
     return file
 
 
+def columns_of(study: Study) -> pa.Schema:
+    """The same for every part, because readers take the columns of a folder from one file."""
+    kinds = {"n": pa.int64(), "replicate": pa.int64(), "certified": pa.bool_()}
+    kinds |= dict.fromkeys(_TEXTS, _TEXT)
+    wanted = {name for scenario in study.scenarios for name in scenario.columns}
+    optional = [name for name in _OPTIONAL if name in wanted]
+    return pa.schema(
+        pa.field(name, kinds.get(name, pa.float64()), nullable=name not in _ALWAYS)
+        for name in (*_ALWAYS, *optional, *study.compared)
+    )
+
+
 def column(table: pa.Table, name: str) -> np.ndarray:
-    """A column without nulls. Arrow's own conversions would import pandas."""
+    """A column's values, without its nulls. Arrow's own conversions would import pandas."""
+    if name not in table.column_names:
+        return np.empty(0)
     array = table[name].combine_chunks()
     if pa.types.is_boolean(array.type):
         return np.from_dlpack(array.cast(pa.uint8())).view(bool)
-    return np.from_dlpack(array)
+    return np.from_dlpack(array.drop_null() if array.null_count else array)
+
+
+def _id(manifest: Manifest, part: Part) -> str:
+    return manifest.plans[part.scenario].ids[part.size]
 
 
 def _arrow(values: np.ndarray) -> pa.Array:
@@ -94,27 +142,15 @@ def _arrow(values: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
-def _text(text: str) -> pa.Array:
-    data = text.encode()
-    ends = np.array([0, len(data)], np.int32)
-    return pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(ends), pa.py_buffer(data)])
-
-
-def _schema(study: Study) -> pa.Schema:
-    """The same for every part, because readers take the columns of a folder from one file."""
-    optional = ["low", "high"] * any(scenario.interval for scenario in study.scenarios)
-    optional += ["pvalue"] * any(scenario.test for scenario in study.scenarios)
-    always = {
-        "scenario": pa.dictionary(pa.int32(), pa.string()),
-        "n": pa.int64(),
-        "replicate": pa.int64(),
-        "pi": pa.float64(),
-        "certified": pa.bool_(),
-    }
-    return pa.schema(
-        [pa.field(name, kind, nullable=False) for name, kind in always.items()]
-        + [pa.field(name, pa.float64()) for name in optional]
-    )
+def _coded(texts: list[str], times: int) -> pa.Array:
+    """The texts, over and over."""
+    kinds = list(dict.fromkeys(texts))
+    data = [text.encode() for text in kinds]
+    ends = np.cumsum([0, *map(len, data)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(data))]
+    codes = np.tile(np.array([kinds.index(text) for text in texts], np.int32), times)
+    dictionary = pa.Array.from_buffers(pa.string(), len(kinds), buffers)
+    return pa.DictionaryArray.from_arrays(_arrow(codes), dictionary)
 
 
 def _checksum(data: bytes | bytearray) -> tuple[slice, bytes]:

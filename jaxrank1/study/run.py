@@ -13,7 +13,7 @@ from jaxrank1.runtime.run import Run
 from jaxrank1.study.folder import claimed
 from jaxrank1.study.hosts import Cluster
 from jaxrank1.study.manifest import Manifest, Part
-from jaxrank1.study.parts import complete_part
+from jaxrank1.study.parts import store_part
 from jaxrank1.study.reading import Source, read_study
 from jaxrank1.study.replicates import Replicates
 from jaxrank1.study.scenarios import Study
@@ -50,12 +50,14 @@ def run_study(
 ) -> StudyRun:
     """Run a Monte Carlo study, or carry on with it from the parts that are already in `out`.
 
-    `pandas.read_parquet(out)` then has a row for each replicate, and `summarize_study(out)` sums
-    them up. The rows don't depend on interruptions, or on the number of devices and processes.
+    `pandas.read_parquet(out)` then has a row for each replicate and each of its analyses, and
+    `summarize_study(out)` sums them up. The rows don't depend on interruptions, or on the number of
+    devices and processes.
 
     Args:
         study: A TOML file, or a dict with the same keys.
-        out: A folder that is new or empty, or that holds this study with no more replicates.
+        out: A folder that is new or empty, or that holds this study or a smaller one, which is
+            then extended with the further replicates, sample sizes and scenarios.
         distributed: Share the work among the processes of a `jax.distributed` job, each of which
             makes this call before any other use of JAX. They must all see the same `out`.
         coordinator_address, num_processes, process_id: As in `jax.distributed.initialize`. Those
@@ -89,30 +91,31 @@ def run_study(
     wanted, folder = read_study(study), Path(out).expanduser()
     team = Cluster(*cluster).join(folder) if distributed else Team()
     with team.failing_together(), contextlib.ExitStack() as claim:
-        missing = claim.enter_context(claimed(folder, wanted)) if team.leads else []
-        manifest, missing = _agree(team, folder, wanted, missing)
+        if team.leads:
+            manifest, missing = claim.enter_context(claimed(folder, wanted))
+            names = set(missing)
+            team.announce("missing", "".join("01"[part in names] for part in manifest.parts()))
+        else:
+            manifest, missing = _follow(team, folder, wanted)
         share = missing[team.number :: team.count]
-        rows = sum(part.rows for part in share)
-        with Run.of_call(rows, progress if team.leads else False) as run:
+        replicates = sum(part.replicates for part in share)
+        with Run.of_call(replicates, progress if team.leads else False) as run:
             _compute(folder, manifest, share, team, run)
         team.finish()
-    return StudyRun(folder, wanted.rows, sum(part.rows for part in missing), team.number)
+    return StudyRun(folder, wanted.rows, sum(map(manifest.rows, missing)), team.number)
 
 
-def _agree(
-    team: Team, folder: Path, study: Study, missing: list[Part]
-) -> tuple[Manifest, list[Part]]:
+def _follow(team: Team, folder: Path, study: Study) -> tuple[Manifest, list[Part]]:
     """The first process's list of parts, once this one is sure to have its study and folder."""
-    names = {part.name for part in missing}
-    flags = team.leads and "".join("01"[p.name in names] for p in Manifest.read(folder).parts())
-    flags = team.announce("missing", flags)
+    flags = team.announce("missing", None)
     try:
         manifest = Manifest.read(folder)
     except ValueError as error:
         raise ValueError(f"{error} All processes must share the output folder.") from None
-    if manifest.study != study:
-        raise ValueError("The processes were given different studies.")
-    return manifest, list(itertools.compress(manifest.parts(), map(int, flags)))
+    with contextlib.suppress(ValueError):
+        if study.extending(manifest.study) == manifest.study:
+            return manifest, list(itertools.compress(manifest.parts(), map(int, flags)))
+    raise ValueError("The processes were given different studies.")
 
 
 def _compute(folder: Path, manifest: Manifest, parts: list[Part], team: Team, run: Run) -> None:
@@ -122,12 +125,14 @@ def _compute(folder: Path, manifest: Manifest, parts: list[Part], team: Team, ru
     writing: Future[None] | None = None
     with ThreadPoolExecutor(1) as writer:
         for number, own in itertools.groupby(parts, lambda part: part.scenario):
-            replicates = Replicates(manifest.study.scenarios[number], manifest.plans[number])
+            plan = manifest.plans[number]
+            replicates = Replicates(manifest.study.scenarios[number], plan.seeds, plan.dtype)
             for part in own:
                 team.check()
-                values = replicates.compute(part, run)
+                numbers = range(part.first, part.first + part.replicates)
+                values = replicates.compute(part.size, numbers, plan.batch_size, run)
                 if writing:
                     writing.result()
-                writing = writer.submit(complete_part, folder, manifest, part, values)
+                writing = writer.submit(store_part, folder, manifest, part, values)
         if writing:
             writing.result()

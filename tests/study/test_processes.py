@@ -1,4 +1,4 @@
-"""Real processes, which meet on loopback with explicit settings and so never look for a cluster."""
+"""Real processes, which meet on loopback, and never come to JAX's search for a cluster."""
 
 import os
 import pickle
@@ -68,8 +68,8 @@ def whole(home):
 def start(home):
     started = []
 
-    def start(*arguments, devices=1):
-        settings = {
+    def start(*arguments, devices=1, **variables):
+        settings = variables | {
             "JAX_PLATFORMS": "cpu",
             "JAX_NUM_CPU_DEVICES": str(devices),
             "JAX_COMPILATION_CACHE_DIR": str(home / "cache"),
@@ -191,8 +191,15 @@ def test_nothing_is_lost_to_ctrl_c_or_to_killed_processes(start, out, whole, hom
 
 
 def test_an_error_in_one_process_stops_the_other(start, out):
-    _, coordinator, worker = pair(start, out, out.with_name("elsewhere"))
-    for process in (coordinator, worker):
+    # These two find each other by what Open MPI 5 sets for a job on one host.
+    job = {"PMIX_NAMESPACE": f"prterun-here-{os.getpid()}@1", "PRTE_LAUNCHED": "1"}
+    job |= dict.fromkeys(["OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"], "2")
+    ranks = ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "PMIX_RANK")
+    processes = [
+        start(*command(own), "--distributed", **job, **dict.fromkeys(ranks, str(k)))
+        for k, own in enumerate((out, out.with_name("elsewhere")))
+    ]
+    for process in processes:
         status, output = ending(process)
         assert (status, "must share the output folder" in output) == (1, True), output
     assert parts(out) < PARTS / 2

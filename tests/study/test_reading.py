@@ -9,8 +9,6 @@ from click.testing import CliRunner
 from jaxrank1.cli import main
 from jaxrank1.study.reading import read_study
 
-pytest.importorskip("clevercsv")
-
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HAIR = pd.read_csv(EXAMPLES / "hair_eye.csv", index_col=0)
 TOP = "seed = 1\nreplicates = 10\n"
@@ -55,6 +53,24 @@ def test_a_long_file_names_its_model_by_columns(write, model):
     np.testing.assert_array_equal(scenario.table, expected)
 
 
+def test_each_of_several_models_may_name_its_own_columns(write):
+    models = (
+        '[{groups = ["Admit", "Gender"], given = "Dept"}, {groups = [["Gender", "Dept"], "Admit"]}]'
+    )
+    [scenario] = read_study(write(f"{LONG}model = {models}")).scenarios
+    assert np.shape(scenario.table) == (6, 2, 2)
+    assert [(x["groups"], x["given"]) for x in scenario.model] == [
+        ([[1], [2]], [0]),
+        ([[2, 0], [1]], []),
+    ]
+
+
+def test_a_list_of_one_is_that_value(write):
+    listed = 'model = [{free = "diagonal"}]\ninterval = ["basic"]\nconfidence_level = [0.9]'
+    plain = 'free = "diagonal"\ninterval = "basic"\nconfidence_level = 0.9'
+    assert read_study(write(SMALL + listed)) == read_study(write(SMALL + plain))
+
+
 def test_the_readers_notes_name_their_scenario(write, tmp_path):
     HAIR.assign(Total=HAIR.sum(axis=1)).to_csv(tmp_path / "margin.csv")
     with pytest.warns(UserWarning, match=r"Scenario 'a': margin\.csv: .*Total"):
@@ -88,6 +104,23 @@ def test_the_readers_notes_name_their_scenario(write, tmp_path):
         (SMALL + "confidence_level = 0.9", "no effect without interval"),
         (SMALL + "test = 'yes'", "true or false"),
         (SMALL + "test = true\nn_resamples = 9", "no p-value reaches 0.05"),
+        (
+            SMALL + "interval = ['basic', 'basic']",
+            "interval must list one or more values, each once",
+        ),
+        (SMALL + "interval = ['basic', 'bca']", "interval must be one of"),
+        (SMALL + "interval = 'basic'\nconfidence_level = [0.9, 95]", "such as 0.95"),
+        (
+            SMALL + "test = true\nn_resamples = 50\nsignificance_level = [0.05, 0.01]",
+            "reaches 0.01",
+        ),
+        (SMALL + "statistics = ['os.system']", "Each of statistics must be one of 'g2'"),
+        (SMALL + "statistics = 'cramers_v'\nfree = 'diagonal'", "only for independence"),
+        (SMALL + "model = []", "one or more models"),
+        (SMALL + "model = ['independence', 'best']", "Model 2: model must be one of"),
+        (SMALL + "model = ['independence', {}]", "called 'independence' too"),
+        (SMALL + "model = [{fre = 'diagonal'}]", "Did you mean free?"),
+        (SMALL + "model = [{n = 5}]", "n belongs outside the list of models"),
         (SMALL + "sheet = 'x'", "the table is not a file"),
         (NAMED + "table = [[1, 2], [3]]", "same length"),
         (NAMED + "table = [[1, 2], [3, -4]]", "negative"),

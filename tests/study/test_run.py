@@ -2,15 +2,20 @@ import errno
 import json
 import os
 import shutil
+import time
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
 import jaxrank1
 from jaxrank1 import run_study
 from jaxrank1.study import folder, replicates
+from jaxrank1.study.manifest import Manifest
+from jaxrank1.study.reading import read_study
 
 TABLE = [[9, 2, 1], [3, 8, 2], [1, 4, 7]]
 
@@ -108,12 +113,11 @@ def test_the_truth_is_proven_even_when_the_method_is_not(out):
 def test_a_study_keeps_the_precision_that_it_began_in(out):
     # As when it began on a TPU, where the default is float32.
     run_study(study(dtype="float32", replicates=100), out)
-    path = out / "_manifest.json"
-    record = json.loads(path.read_text())
-    record["study"]["scenarios"][0]["dtype"], record["software"][0]["device"] = None, "TPU v5"
-    path.write_text(json.dumps(record))
+    stored = Manifest.read(out)
+    software = (stored.software[0] | {"device": "TPU v5"},)
+    Manifest(read_study(study(replicates=100)), stored.plans, software).write(out)
     with pytest.warns(folder.StudyNote, match="began with device TPU v5"):
-        pi = rows(study(), out).pi
+        pi = rows(study(n=[20, 300, 50]), out).pi
     assert (pi == pi.astype(np.float32)).all()
 
 
@@ -153,9 +157,10 @@ def test_a_full_disk_loses_nothing(out, whole, monkeypatch, writes):
     assert_frame_equal(pd.read_parquet(out), whole, check_exact=True)
 
 
-def test_a_half_written_part_is_unseen_and_then_cleared(out, whole):
+def test_a_half_written_part_is_unseen_and_cleared_once_it_is_old(out, whole):
     run_study(study(), out)
     (out / ".jaxrank1-0a1b.tmp").write_bytes(b"PAR1")
+    os.utime(out / ".jaxrank1-0a1b.tmp", (0, time.time() - 2 * 24 * 3600))
     (out / ".DS_Store").write_bytes(b"icons")
     assert_frame_equal(pd.read_parquet(out), whole)
     run_study(study(), out)
@@ -169,6 +174,8 @@ def test_a_half_written_part_is_unseen_and_then_cleared(out, whole):
         (study(name="b"), "its scenarios are 'a'"),
         (study(table=TABLE[::-1]), "differs in table"),
         (study(n=[20]), r"has n = \[20, 300\]"),
+        (study(n=[20, 301, 50]), r"has n = \[20, 300\]"),
+        (study(statistics="g2"), r"has statistics = \[\]"),
         (study(test=True), "has test = false"),
         (study(replicates=249), "can only be raised"),
     ],
@@ -212,41 +219,121 @@ def test_another_studys_part_is_not_overwritten(out, tmp_path, snapshot):
     assert snapshot(out) == before
 
 
-def start_again_in_mid_run(monkeypatch, again):
-    compute = replicates.Replicates.compute
+def test_further_scenarios_and_sizes_extend_a_folder(out, tmp_path, whole, snapshot):
+    run_study(study(), out)
+    before = snapshot(out)
+    grown = study(n=[50, 300, 20])
+    assert run_study(grown, out).computed == 250
+    assert all(snapshot(out)[name] == before[name] for name in before if name.startswith("part"))
 
-    def interfering(self, part, run):
-        if part.first == 200:
-            monkeypatch.setattr(replicates.Replicates, "compute", compute)
-            again()
-        return compute(self, part, run)
+    keys = {"interval": ["basic", "percentile"], "n_resamples": 99, "statistics": "x2"}
+    grown["scenario"].insert(0, study(name="b", n=40, replicates=5, **keys)["scenario"][0])
+    assert run_study(grown, out).computed == 10
+    found, fresh = pd.read_parquet(out), rows(grown, tmp_path / "fresh")
+    assert found[:500][list(whole)].values.tolist() == whole.values.tolist()
+    assert found[750:].notna().all(axis=None)
+    assert_frame_equal(*map(in_order, (found, fresh)), check_exact=True)
+    tables = (jaxrank1.summarize_study(x).table for x in (out, tmp_path / "fresh"))
+    assert_frame_equal(*map(in_order, tables), check_exact=True)
+    assert len({pq.read_schema(path) for path in out.glob("part-*")}) == 1
+    assert run_study(grown, out).computed == 0
 
-    monkeypatch.setattr(replicates.Replicates, "compute", interfering)
+
+def in_order(frame):
+    frame = frame.astype({"scenario": str, "interval": object})
+    return frame.sort_values(["scenario", "n"], kind="stable", ignore_index=True)
+
+
+def test_an_interruption_while_columns_are_added_loses_nothing(out, whole, monkeypatch):
+    run_study(study(), out)
+    grown = study()
+    grown["scenario"] += study(name="b", n=40, replicates=5, statistics="x2")["scenario"]
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", mock.Mock(side_effect=[None, None, None, KeyboardInterrupt]))
+        with pytest.raises(KeyboardInterrupt):
+            run_study(grown, out)
+    assert_frame_equal(pd.read_parquet(out), whole.assign(x2=np.nan), check_exact=True)
+    assert run_study(grown, out).computed == 5
+    assert len({pq.read_schema(path) for path in out.glob("part-*")}) == 1
+
+
+def test_a_part_of_a_folder_that_grew_another_way_is_told_apart(out, tmp_path):
+    for place, n in ((out, 50), (tmp_path / "other", 60)):
+        run_study(study(replicates=5), place)
+        run_study(study(replicates=5, n=[20, 300, n]), place)
+    shutil.copy(max((tmp_path / "other").glob("part-*")), out)
+    with pytest.raises(ValueError, match="a part of another study"):
+        jaxrank1.summarize_study(out)
 
 
 def test_a_second_start_is_refused(out, whole, monkeypatch):
-    refusals = []
+    compute, refusals = replicates.Replicates.compute, []
 
-    def again():
+    def interfering(*arguments):
         with pytest.raises(ValueError, match="Another run is working") as refusal:
             run_study(study(), out)
         refusals.append(refusal)
+        return compute(*arguments)
 
-    start_again_in_mid_run(monkeypatch, again)
+    monkeypatch.setattr(replicates.Replicates, "compute", interfering)
     assert_frame_equal(rows(study(), out), whole, check_exact=True)
     assert refusals
 
 
-def test_a_second_start_is_harmless_where_there_are_no_locks(out, whole, monkeypatch):
-    def flock(*_):
-        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+def once_before(monkeypatch, module, name, action, when=lambda *_: True):
+    """Let another run cut in."""
+    original = getattr(module, name)
 
-    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
-    start_again_in_mid_run(monkeypatch, lambda: run_study(study(), out))
-    out.mkdir()
-    (in_use := out / ".jaxrank1-0a1b.tmp").touch()
-    with pytest.warns(folder.StudyNote, match="can't be locked") as notes:
-        run_study(study(), out)
-    assert len(notes) == 2
-    assert in_use.exists()
-    assert_frame_equal(pd.read_parquet(out), whole, check_exact=True)
+    def interrupted(*arguments):
+        if when(*arguments):
+            monkeypatch.setattr(module, name, original)
+            action()
+        return original(*arguments)
+
+    monkeypatch.setattr(module, name, interrupted)
+
+
+@pytest.fixture
+def local_locks(monkeypatch):
+    """Each run gets the lock, as on two hosts of a Lustre that is mounted with localflock."""
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", lambda *_: None)
+
+
+@pytest.mark.usefixtures("local_locks")
+def test_a_second_run_spares_the_file_that_the_first_is_writing(out, whole, monkeypatch):
+    second = []
+    once_before(
+        monkeypatch,
+        os,
+        "replace",
+        lambda: second.append(run_study(study(), out)),
+        when=lambda _, target: target.suffix == ".parquet",
+    )
+    assert_frame_equal(rows(study(), out), whole, check_exact=True)
+    assert second[0].computed == 500
+
+
+@pytest.mark.usefixtures("local_locks")
+def test_a_shorter_run_does_not_undo_a_longer_one(out, whole, monkeypatch):
+    once_before(monkeypatch, replicates.Replicates, "compute", lambda: run_study(study(), out))
+    assert_frame_equal(rows(study(replicates=130), out), whole, check_exact=True)
+    assert jaxrank1.summarize_study(out).finished
+
+
+@pytest.mark.usefixtures("local_locks")
+def test_of_two_studies_that_start_at_once_one_is_refused(out, whole, monkeypatch):
+    once_before(monkeypatch, folder, "_survey", lambda: run_study(study(), out))
+    with pytest.raises(ValueError, match=r"another study|Another run has just begun"):
+        run_study(study(seed=2), out)
+    once_before(monkeypatch, folder, "_survey", lambda: run_study(study(n=[20, 300, 9]), out))
+    with pytest.raises(ValueError, match="Another run has just begun"):
+        run_study(study(replicates=260), out)
+    assert_frame_equal(pd.read_parquet(out)[:500], whole, check_exact=True)
+    assert jaxrank1.summarize_study(out).finished
+
+
+def test_a_folder_without_locks_is_used_with_a_note(out, whole, monkeypatch):
+    refusal = OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", mock.Mock(side_effect=refusal))
+    with pytest.warns(folder.StudyNote, match="can't be locked"):
+        assert_frame_equal(rows(study(), out), whole, check_exact=True)

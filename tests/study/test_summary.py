@@ -1,6 +1,5 @@
 import json
 import shutil
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +37,15 @@ def test_statistics_match_those_of_the_whole_sample(out):
         np.testing.assert_allclose(table[name], getattr(expected, name), rtol=1e-6)
         error = getattr(expected.monte_carlo_error, name)
         np.testing.assert_allclose(table[f"{name}_error"], error, rtol=1e-6)
+    mirrored = expected.to_frame()
+    for name in (
+        "true_pi_star",
+        "mean_pi",
+        "mean_pi_star",
+        "pi_star_bias",
+        "pi_star_quantile_0.25",
+    ):
+        np.testing.assert_allclose(table[name], mirrored[name], 0, 2e-11)
     for q in LEVELS:
         quantile, error = table[f"quantile_{q}"], table[f"quantile_{q}_error"]
         np.testing.assert_allclose(quantile, np.quantile(expected.pi, q, 1), 0, 2e-11)
@@ -58,58 +66,6 @@ def test_quantiles_in_two_passes(values):
     np.testing.assert_allclose(quantiles.result(), np.quantile(values, levels), 0, 2e-11)
 
 
-def test_a_study_stored_in_version_1_opens(snapshot):
-    # The stored files must never be rewritten: they stand for those on users' disks.
-    before = snapshot(STORED)
-    result, rows = summarize_study(STORED), pd.read_parquet(STORED)
-    assert snapshot(STORED) == before
-    assert result.finished
-    assert list(result.table.replicates) == [30, 30, 40]
-    groups = rows.groupby(["scenario", "n"], observed=True, sort=False)
-    np.testing.assert_allclose(result.table.bias + result.table.true_pi, groups.pi.mean())
-    # 6.25 of the 10 in [[4, 1], [1, 4]] are left once one diagonal cell falls to a quarter.
-    tested, record = rows[rows.scenario == "tested"], result.records[2]
-    assert record["true_pi"] == pytest.approx(6.25 / 10)
-    samples = {
-        "coverage": (tested.low <= 0.625) & (tested.high >= 0.625),
-        "width": tested.high - tested.low,
-        "power": tested.pvalue <= 0.05,
-    }
-    for name, values in samples.items():
-        assert 0 < record[name] == pytest.approx(values.mean())
-        assert 0 < record[f"{name}_error"] == pytest.approx(values.std(ddof=0) / 40**0.5)
-        assert np.isnan(result.records[0][name])
-
-
-@pytest.mark.filterwarnings("ignore:The study began with")
-def test_a_study_stored_in_version_1_carries_on(stored):
-    before = pd.read_parquet(stored)
-    record = json.loads((stored / "_manifest.json").read_text())["study"]
-    plain = {"name": "plain", "table": TABLE, "n": [20, 300], "replicates": 50, "part_size": 20}
-    tested = {key: record["scenarios"][1][key] for key in ("name", "table", "n", "replicates")}
-    tested |= {"interval": "percentile", "test": True, "n_resamples": 99}
-    assert run_study({"seed": record["seed"], "scenario": [plain, tested]}, stored).computed == 60
-    # Replicates 20 to 29 share a file with new ones, and another sampler drew them.
-    both = before.merge(pd.read_parquet(stored), on=["scenario", "n", "replicate"])
-    assert len(both) == len(before)
-    np.testing.assert_array_equal(both.pi_x, both.pi_y)
-
-
-def test_the_checksum_is_as_documented():
-    for path in STORED.glob("part-*"):
-        head, mark, tail = path.read_bytes().rpartition(b" crc32=")
-        assert int(tail[:8], 16) == zlib.crc32(head + mark + tail[8:])
-
-
-def test_a_newer_format_is_refused(stored, snapshot):
-    (stored / "_manifest.json").write_text('{"format": "jaxrank1 study", "format_version": 99}')
-    before = snapshot(stored)
-    assert "format version 99" in summary(stored).stderr
-    with pytest.raises(ValueError, match="Upgrade jaxrank1"):
-        run_study({"seed": 1, "scenario": {"name": "a", "table": TABLE, "replicates": 1}}, stored)
-    assert snapshot(stored) == before
-
-
 def test_an_unfinished_study_is_marked(stored):
     parts = sorted(stored.glob("part-*"))
     parts[0].write_bytes(b"")
@@ -122,21 +78,18 @@ def test_an_unfinished_study_is_marked(stored):
     assert json.loads(summary(stored, "--json").stdout)["results"][2]["bias"] is None
 
 
-def test_the_command_prints_saves_and_plots_with_names_as_text(stored, tmp_path):
-    pytest.importorskip("matplotlib")
-    manifest = stored / "_manifest.json"
+def test_the_command_prints_saves_and_plots_with_names_as_text(out, tmp_path):
     names = [r"=1+$\frac$", "_<b>../\x1b[2J"]
-    record = json.loads(manifest.read_text())
-    for scenario, name in zip(record["study"]["scenarios"], names, strict=True):
-        scenario["name"] = name
-    manifest.write_text(json.dumps(record))
-    printed = summary(stored, "--out", tmp_path / "s.csv", "--plot", tmp_path / "s.svg").stdout
+    plain = {"name": names[0], "table": [[4, 1], [1, 4]], "n": 20}
+    tested = plain | {"name": names[1], "interval": "basic", "test": True, "n_resamples": 99}
+    run_study({"seed": 1, "replicates": 50, "scenario": [plain, tested]}, out)
+    printed = summary(out, "--out", tmp_path / "s.csv", "--plot", tmp_path / "s.svg").stdout
     for text in ("A finished study of 100", "0.625000", "RMSE", "coverage at 95%", "power at 5%"):
         assert text in printed
     assert r"_<b>../\x1b[2J" in printed
     assert pd.read_csv(tmp_path / "s.csv").scenario[0] == "'" + names[0]
     assert "<svg" in (tmp_path / "s.svg").read_text()
-    result = summarize_study(stored)
+    result = summarize_study(out)
     assert "<b>" not in result._repr_html_()
     [legend] = result.plot().legends
     assert [text.get_text() for text in legend.get_texts()] == [names[0], r"_<b>../\x1b[2J"]

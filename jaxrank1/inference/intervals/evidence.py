@@ -91,13 +91,6 @@ class Evidence:
         return dataclasses.replace(self.observed[which], p=p)
 
 
-class _Tables(Counts):
-    """A survey's draws are not whole numbers."""
-
-    def blank(self, count: int) -> tuple[np.ndarray]:
-        return (np.empty((count, *self.shape)),)
-
-
 def drawn_tables(
     samples: Samples, populations: Populations, count: int, estimator: Estimator, run: Run
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -111,7 +104,7 @@ def drawn_tables(
     for start in numbers[::step]:
         which = numbers[start : start + step]
         for first in range(0, count, room):
-            size, statistics = min(room, count - first), [_Tables(shape, place)]
+            size, statistics = min(room, count - first), [Counts(shape, place, float)]
             [(tables,)] = resample(
                 samples.sampling, populations[which], statistics, size, place, run, first
             )
