@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import jax
 import jax.numpy as jnp
@@ -23,8 +23,11 @@ from jaxrank1.runtime.place import Place
 from jaxrank1.runtime.programs import Program
 from jaxrank1.runtime.run import Run, watch
 
+if TYPE_CHECKING:
+    from jaxrank1.models.blocks import Block
+
 MAX_PARAMETERS = 300
-"""Of one stratum, in a model whose most likely table takes iteration."""
+"""Of one block of cells, in a model whose most likely table takes iteration."""
 
 _OPERATIONS_PER_CELL = 40
 # Nothing is known of a user's function, so it is taken to be dear enough to need watching.
@@ -77,12 +80,10 @@ class OtherStatistics:
 
     @property
     def operations(self) -> float:
-        users = sum(isinstance(choice, _Users) for choice in self.choices)
-        named: float = math.prod(self.model.shape) * _OPERATIONS_PER_CELL
-        if self._iterates:
-            newton = goodness.newton_operations(*self._design[1].shape)
-            named += self.model.strata * goodness.NEWTON_STEPS * newton
-        return named + users * _USERS_OPERATIONS
+        steps = (len(x.cells) * goodness.newton_operations(*x.matrix.shape) for x in self._blocks)
+        fitting = self.model.strata * goodness.NEWTON_STEPS * sum(steps)
+        users = sum(isinstance(choice, _Users) for choice in self.choices) * _USERS_OPERATIONS
+        return math.prod(self.model.shape) * _OPERATIONS_PER_CELL + fitting + users
 
     def slots(self, count: int) -> int:
         return chunk_slots(self._tile, math.prod(self.model.shape), 1, count, self.place)
@@ -123,38 +124,33 @@ class OtherStatistics:
         model = self.model
         strata = model.split(tables).reshape(len(tables), model.strata, -1).T
         x = strata.reshape(len(strata), -1)
-        if self._iterates:
-            cells, basis, offset = self._design
-            found = goodness.loglinear_fit(x[cells], jnp.array(basis), jnp.array(offset), watching)
-            fit = x.at[cells].set(found)
-        else:
+        fit = x  # The cells that are in no block are fitted exactly.
+        if _has_closed_form(model):
             fit = goodness.independent_fit(x.reshape(*model.stratum_shape, -1))
+        for block in self._blocks:
+            cells, basis = block.cells.T, jnp.array(np.linalg.qr(block.matrix)[0])
+            own = x[cells].reshape(len(cells), -1)
+            found = goodness.loglinear_fit(own, basis, jnp.array(block.offset), watching)
+            fit = fit.at[cells].set(found.reshape(*cells.shape, -1))
         return x.reshape(-1, len(tables)), fit.reshape(-1, len(tables))
 
-    @property
-    def _iterates(self) -> bool:
-        return not _has_closed_form(self.model) and any(isinstance(x, str) for x in self.choices)
-
     @functools.cached_property
-    def _design(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The cells of a stratum that are not free, and an orthonormal basis and offset on them."""
-        model = self.model
-        assert model.mask is not None
-        cells = np.flatnonzero(~model.mask)
-        parameters = len(cells) - model.degrees_of_freedom // model.strata
+    def _blocks(self) -> tuple["Block", ...]:
+        """The sets of cells whose most likely values take iteration, if those are needed."""
+        if _has_closed_form(self.model) or not any(isinstance(x, str) for x in self.choices):
+            return ()
+        parameters = max((block.matrix.shape[1] for block in self.model.blocks), default=0)
         if parameters > MAX_PARAMETERS:
             raise ValueError(
-                f"A model of {parameters:,} parameters is past the limit of {MAX_PARAMETERS} for "
-                "the named statistics."
+                f"A model with {parameters:,} linked parameters is past the limit of "
+                f"{MAX_PARAMETERS} for the named statistics."
             )
-        rows, cols = np.unravel_index(cells, model.stratum_shape)
-        design = np.hstack([np.eye(rows.max() + 1)[rows], np.eye(cols.max() + 1)[cols]])
-        basis = np.linalg.svd(design, full_matrices=False)[0][:, :parameters]
-        return cells, basis, np.zeros(len(cells))
+        return self.model.blocks
 
     @functools.cached_property
     def _tile(self) -> int:
-        numbers = math.prod(self.model.shape) * (self._design[1].shape[1] if self._iterates else 4)
+        fitting = sum(len(block.cells) * block.matrix.size for block in self._blocks)
+        numbers = 4 * math.prod(self.model.shape) + self.model.strata * fitting
         return self.place.profile.tile(16 * numbers)
 
     @functools.cached_property

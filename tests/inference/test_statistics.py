@@ -12,6 +12,7 @@ from jaxrank1 import draw, simulate
 TABLE = np.array([[9, 2, 1], [3, 8, 2], [1, 4, 7]])
 ANY_MODEL = ["g2", "x2", "dissimilarity"]
 ROW, COLUMN = (np.eye(3)[k] for k in np.indices((3, 3)).reshape(2, 9))
+SCORES = np.c_[:3]
 
 
 def measures(x, fit):
@@ -96,12 +97,23 @@ def test_each_stratum_has_its_own_fit():
 
 @pytest.mark.parametrize(
     ("model", "design"),
-    [({"free": "diagonal"}, [ROW, COLUMN, ROW * COLUMN])],
+    [
+        ({"free": "diagonal"}, [ROW, COLUMN, ROW * COLUMN]),
+        ({"model": "symmetry"}, [(ROW + COLUMN) * (ROW + COLUMN)[:, [k]] for k in range(3)]),
+        ({"model": "uniform-association"}, [ROW, COLUMN, (ROW @ SCORES) * (COLUMN @ SCORES)]),
+    ],
 )
 def test_other_models_are_fitted_even_where_zeros_leave_no_maximum(model, design):
     found = simulate(TABLE, [12, 300], 8, seed=1, statistics=ANY_MODEL, **model).statistics
     tables = draw(TABLE, [12, 300], 8, seed=1).reshape(-1, 3, 3)
     assert_measures(found, tables, lambda x: most_likely(x, np.hstack(design)), atol=1e-6)
+
+
+def test_a_fixed_distribution_gives_the_textbook_statistics():
+    shares = np.arange(1, 10) / 45
+    model = jaxrank1.LogLinear(np.ones((9, 1)), offset=np.log(shares))
+    found = simulate(TABLE, 12, 8, seed=1, model=model, statistics=ANY_MODEL).statistics
+    assert_measures(found, draw(TABLE, 12, 8, seed=1), lambda _: 12 * shares.reshape(3, 3))
 
 
 def test_a_users_functions_get_each_table():

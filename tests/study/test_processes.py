@@ -1,7 +1,6 @@
 """Real processes, which meet on loopback, and never come to JAX's search for a cluster."""
 
 import os
-import pickle
 import signal
 import socket
 import subprocess
@@ -10,7 +9,6 @@ import time
 from pathlib import Path
 
 import jax
-import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -30,17 +28,28 @@ name = "a"
 table = [[9, 2, 1], [3, 8, 2], [1, 4, 7]]
 n = [20, 300]
 """
-EVERY_CALL = """
+# One process makes both sets of calls, so that the first device's programs are compiled once.
+ON_FOUR_DEVICES = """
+import sys
+import jax
 import numpy as np
 import jaxrank1
 
-tables = np.random.default_rng(0).poisson(4, (1003, 3, 3)) + np.eye(3)
-found = {m: jaxrank1.solve(tables, method=m).pi for m in ("exact", "local", "levin")}
-found["fewer tables than devices"] = jaxrank1.solve(tables[:3]).r
-found["free"] = jaxrank1.solve(tables, free="diagonal").pi
-found["simulate"] = jaxrank1.simulate(tables[0], [20, 300], 70_001, seed=1).pi
-found["bootstrap"] = jaxrank1.bootstrap(tables[:3], n_resamples=99, seed=1).confidence_interval
-found["test"] = jaxrank1.independence_test(tables[:3], n_resamples=99, seed=1).null_distribution
+def every_call():
+    tables = np.random.default_rng(0).poisson(4, (1003, 3, 3)) + np.eye(3)
+    found = {m: jaxrank1.solve(tables, method=m).pi for m in ("exact", "local", "levin")}
+    found["fewer tables than devices"] = jaxrank1.solve(tables[:3]).r
+    found["free"] = jaxrank1.solve(tables, free="diagonal").pi
+    found["simulate"] = jaxrank1.simulate(tables[0], [20, 300], 70_001, seed=1).pi
+    found["bootstrap"] = jaxrank1.bootstrap(tables[:3], n_resamples=99, seed=1).confidence_interval
+    found["test"] = jaxrank1.independence_test(tables[:3], n_resamples=99, seed=1).null_distribution
+    return found
+
+assert jax.local_device_count() == 4
+with jax.default_device(jax.local_devices()[0]):
+    on_one = every_call()
+np.testing.assert_equal(every_call(), on_one)
+jaxrank1.run_study("study.toml", sys.argv[1])
 """
 
 
@@ -139,23 +148,9 @@ def listening(process):
     return [line[1] for line in lines if line[3] == "0A" and f"socket:[{line[9]}]" in own]
 
 
-def test_four_devices_give_the_results_of_one(start, out, whole, home):
-    report = "assert jax.local_device_count() == 4; pickle.dump(found, open('found', 'wb'))"
-    study = f"jaxrank1.run_study('study.toml', {str(out)!r})"
-    process = start("-c", f"{EVERY_CALL}\nimport jax, pickle\n{report}\n{study}", devices=4)
-    exec(EVERY_CALL, here := {})
-    status, output = ending(process)
+def test_four_devices_give_the_results_of_one(start, out, whole):
+    status, output = ending(start("-c", ON_FOUR_DEVICES, out, devices=4))
     assert status == 0, output
-    found = pickle.loads((home / "found").read_bytes())
-    for name, values in here["found"].items():
-        np.testing.assert_array_equal(found[name], values, name)
-    assert_frame_equal(pd.read_parquet(out), whole, check_exact=True)
-
-
-def test_two_processes_give_the_rows_of_one(start, out, whole):
-    status, output = ending(start(ROOT / "scripts/local_study.py", 2, "study.toml", "--out", out))
-    assert status == 0, output
-    assert output.count("The study is finished") == 1
     assert_frame_equal(pd.read_parquet(out), whole, check_exact=True)
 
 
@@ -186,7 +181,10 @@ def test_nothing_is_lost_to_ctrl_c_or_to_killed_processes(start, out, whole, hom
     assert ending(coordinator)[0] != 0
 
     kept = len(pd.read_parquet(out))
-    assert 0 < run_study(home / "study.toml", out).computed == len(whole) - kept
+    assert kept < len(whole)
+    status, output = ending(start(ROOT / "scripts/local_study.py", 2, "study.toml", "--out", out))
+    assert status == 0, output
+    assert output.count(f"finished: {len(whole):,} rows, {len(whole) - kept:,} from this run") == 1
     assert_frame_equal(pd.read_parquet(out), whole, check_exact=True)
 
 
