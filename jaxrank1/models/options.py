@@ -3,8 +3,9 @@
 import dataclasses
 import itertools
 import math
+import numbers
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias, get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from jaxrank1.models.model import Model
 from jaxrank1.models.ordinal import SCORED_AXES, Ordinal, read_scores
 from jaxrank1.models.square import Square
 from jaxrank1.options import Axes, Free, Groups, ModelName, Scores
+from jaxrank1.tables.intake import Tables
 from jaxrank1.tables.labels import Labels
 from jaxrank1.tables.matching import free_mask, paired_columns
 
@@ -57,6 +59,20 @@ class ModelOptions:
     def multiway(self) -> bool:
         """Whether the model speaks of more axes than the last two."""
         return self._names_axes or isinstance(self.model, LogLinear)
+
+    def as_table(self, tables: Tables) -> Tables:
+        """A design can be for a single variable, whose counts are then a table of one row."""
+        if not isinstance(self.model, LogLinear):
+            return tables
+        if isinstance(tables, list | tuple):
+            return [tables] if tables and isinstance(tables[0], numbers.Real) else tables
+        counts: Any = tables
+        if (
+            getattr(counts, "ndim", 2) != 1
+            or getattr(getattr(counts, "index", 0), "nlevels", 1) > 1
+        ):
+            return tables
+        return counts.to_frame().T if hasattr(counts, "to_frame") else np.asarray(counts)[None]
 
     def describe(self, shape: tuple[int, ...], labels: Labels | None = None) -> Model:
         """The model for input of this shape. Its own `shape` tells the table from the batch."""

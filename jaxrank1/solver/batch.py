@@ -137,7 +137,9 @@ def read_batch(
 ) -> Batch:
     """The door for tables and their model."""
     one_of("invalid", invalid, get_args(Invalid))
-    found = intake(tables, totals=totals, invalid=invalid, multiway=options.multiway)
+    found = intake(
+        options.as_table(tables), totals=totals, invalid=invalid, multiway=options.multiway
+    )
     first = found.tables[0] if isinstance(found, Assorted) else found
     if isinstance(first, Survey) and options.groups is None and not np.size(options.given):
         options = dataclasses.replace(options, groups=first.groups, given=first.given)

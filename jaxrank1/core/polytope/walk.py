@@ -22,7 +22,7 @@ from jaxrank1.core.watch import UNWATCHED, Watch
 _LEVELS = 24  # The store holds so many steps' vertices. A tree of a million needs about ten.
 _RESERVE = 12  # A step may fill one part in this of the store's free room.
 _MOST_LANES = 6144
-_BYTES_PER_WEIGHT = 24
+_BYTES_PER_WEIGHT = 16
 
 
 class _State(NamedTuple):
