@@ -9,14 +9,19 @@ if TYPE_CHECKING:
     from jaxrank1 import core as core
     from jaxrank1 import multilogit as multilogit
     from jaxrank1 import reference as reference
-    from jaxrank1.inference.bootstrap import BootstrapResult as BootstrapResult
-    from jaxrank1.inference.bootstrap import ConfidenceInterval as ConfidenceInterval
     from jaxrank1.inference.bootstrap import bootstrap as bootstrap
+    from jaxrank1.inference.bootstrap_result import BootstrapResult as BootstrapResult
+    from jaxrank1.inference.bootstrap_result import ConfidenceInterval as ConfidenceInterval
+    from jaxrank1.inference.compare import Comparison as Comparison
+    from jaxrank1.inference.compare import compare as compare
+    from jaxrank1.inference.compare_models import ModelComparison as ModelComparison
+    from jaxrank1.inference.compare_models import compare_models as compare_models
     from jaxrank1.inference.independence import IndependenceTestResult as IndependenceTestResult
     from jaxrank1.inference.independence import independence_test as independence_test
     from jaxrank1.inference.jackknife import JackknifeResult as JackknifeResult
     from jaxrank1.inference.jackknife import jackknife as jackknife
     from jaxrank1.inference.moments import MonteCarloErrors as MonteCarloErrors
+    from jaxrank1.inference.residuals import Residuals as Residuals
     from jaxrank1.inference.simulation import Simulation as Simulation
     from jaxrank1.inference.simulation import draw as draw
     from jaxrank1.inference.simulation import simulate as simulate
@@ -38,9 +43,14 @@ else:
     # Names load on first use, so that `jaxrank1 --help` does not wait for JAX.
     _SUBMODULES = ("core", "multilogit", "reference")
     _HOMES = {
-        "BootstrapResult": "inference.bootstrap",
-        "ConfidenceInterval": "inference.bootstrap",
         "bootstrap": "inference.bootstrap",
+        "BootstrapResult": "inference.bootstrap_result",
+        "ConfidenceInterval": "inference.bootstrap_result",
+        "Comparison": "inference.compare",
+        "compare": "inference.compare",
+        "ModelComparison": "inference.compare_models",
+        "compare_models": "inference.compare_models",
+        "Residuals": "inference.residuals",
         "IndependenceTestResult": "inference.independence",
         "independence_test": "inference.independence",
         "JackknifeResult": "inference.jackknife",

@@ -16,6 +16,12 @@ Fixed = Literal["total", "rows", "columns"]
 Interval = Literal["calibrated", "percentile", "basic", "likelihood"]
 StatisticName = Literal["g2", "x2", "cramers_v", "dissimilarity"]
 Alternative = Literal["two-sided", "less", "greater"]
+MIRRORED: dict[Alternative, Alternative] = {
+    "two-sided": "two-sided",
+    "less": "greater",
+    "greater": "less",
+}
+"""The alternative that says the same of a quantity's negative."""
 ModelName = Literal[
     "independence",
     "symmetry",

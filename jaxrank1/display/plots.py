@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_BLUE, _ORANGE, _PALE = "#2b6ca3", "#d9600f", "#a9c8e3"
+BLUE, ORANGE, PALE = "#2b6ca3", "#d9600f", "#a9c8e3"
 _PI_AXIS = "π, the largest share in the model"
-_MOST_TICKS = 45
+MOST_TICKS = 45
 _MOST_ANNOTATED = 500
 # matplotlib's own font has no East Asian scripts. Those of these that are installed fill in.
 _FALLBACK_FONTS = {"Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS"}
@@ -30,47 +30,25 @@ def require_matplotlib() -> None:
         raise ModuleNotFoundError("Plots need matplotlib: pip install matplotlib")
 
 
-def plot_bootstrap(
-    distribution: np.ndarray,
-    estimate: float,
-    low: float,
-    high: float,
-    confidence_level: float,
-    statistic: str = "pi",
-) -> Figure:
-    """The resampled values of π, with the estimate and its confidence interval."""
-    figure = new_figure(7, 4.2)
-    axes = figure.subplots()
-    _histogram(axes, np.ravel(distribution), "resamples", (estimate, low, high))
-    interval = f"{confidence_level * 100:.6g}% interval, {low:.4f} to {high:.4f}"
-    axes.axvline(estimate, color=_ORANGE, linewidth=2, label=f"estimate, {estimate:.4f}")
-    axes.axvspan(low, high, color=_ORANGE, alpha=0.12, linewidth=0, zorder=0, label=interval)
-    axes.set_title(f"Bootstrap distribution of {statistic.replace('pi', 'π')}")
-    if statistic != "pi":
-        axes.set_xlabel("π*, the mixture index of fit")
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    return figure
-
-
 def plot_split(table: Tidy, cells: Tidy, part: str) -> Figure:
     """One table as its two parts. The rows run through all of its axes but the last."""
     keys = cells.keys
     model, residual = (cells[x].reshape(-1, cells.shape[-1]) for x in ("model", "residual"))
     height, width = model.shape
     leading = Tidy(keys.select(range(len(cells.shape) - 1)), {})
-    rows = [_wrap(text, 2 if height <= _MOST_TICKS else 1) for text in leading.names()]
+    rows = [wrap(text, 2 if height <= MOST_TICKS else 1) for text in leading.names()]
     columns = [shorten(text, 32) for text in keys.texts(-1)]
     largest = float((model + residual).max())
-    annotated = model.size <= _MOST_ANNOTATED and max(model.shape) <= _MOST_TICKS
+    annotated = model.size <= _MOST_ANNOTATED and max(model.shape) <= MOST_TICKS
     texts = [count_texts(x, largest) if annotated else [] for x in (model, residual)]
 
     # Sizes are in inches, and a character is about 0.08 wide.
     digits = max((len(cell) for own in texts for row in own for cell in row), default=0)
-    panel = max(min(width, _MOST_TICKS) * max(0.07 * digits + 0.12, 0.2), 2.8)
-    slanted = 0.085 * max(map(len, columns)) > panel / min(width, _MOST_TICKS)
+    panel = max(min(width, MOST_TICKS) * max(0.07 * digits + 0.12, 0.2), 2.8)
+    slanted = 0.085 * max(map(len, columns)) > panel / min(width, MOST_TICKS)
     left = 0.08 * max(len(line) for text in rows for line in text.split("\n"))
     below = 0.06 * max(map(len, columns)) if slanted else 0
-    tall = max(min(height, _MOST_TICKS) * (0.36 if annotated else 0.2), 2)
+    tall = max(min(height, MOST_TICKS) * (0.36 if annotated else 0.2), 2)
     figure = new_figure(
         2 * panel + max(left, below) + (0.8 if annotated else 2.4), tall + below + 1.3
     )
@@ -92,11 +70,11 @@ def plot_split(table: Tidy, cells: Tidy, part: str) -> Figure:
         if not annotated:
             figure.colorbar(image, ax=axes)
         slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-        _ticks(axes.xaxis, columns, keys.names[-1], **slant)
+        ticks(axes.xaxis, columns, keys.names[-1], **slant)
         axes.set_title(title, size=11)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-    _ticks(panels[0].yaxis, rows, ", ".join(str(x) for x in leading.keys.names if x is not None))
+    ticks(panels[0].yaxis, rows, ", ".join(str(x) for x in leading.keys.names if x is not None))
     return figure
 
 
@@ -104,23 +82,23 @@ def plot_batch(tables: Tidy) -> Figure:
     """The π of each table, or of many their histogram."""
     pi, upper, certified = (tables[x].ravel() for x in ("pi", "pi_upper_bound", "certified"))
     unproven = ~certified & ~np.isnan(pi)
-    if len(pi) > _MOST_TICKS:
+    if len(pi) > MOST_TICKS:
         figure = new_figure(7, 4.2)
         axes = figure.subplots()
-        _histogram(axes, pi, "tables", ())
+        histogram(axes, pi, "tables", ())
         caveat = f"; {unproven.sum():,} are not proven, and show as lower bounds"
         axes.set_title(f"π of {len(pi):,} tables{caveat if unproven.any() else ''}")
         return figure
     figure = new_figure(7, 1.3 + 0.36 * len(pi))
     axes = figure.subplots()
     at = np.arange(len(pi))
-    axes.plot(pi[certified], at[certified], "o", color=_BLUE, clip_on=False)
+    axes.plot(pi[certified], at[certified], "o", color=BLUE, clip_on=False)
     if unproven.any():
         label = "not proven: π lies in this range"
-        axes.hlines(at[unproven], pi[unproven], upper[unproven], _ORANGE, label=label, lw=4)
+        axes.hlines(at[unproven], pi[unproven], upper[unproven], ORANGE, label=label, lw=4)
         figure.legend(loc="outside lower center", frameon=False)
-    names = [_wrap(name, 2) for name in tables.names()]
-    _ticks(axes.yaxis, names, tables.keys.names[0] or "table")
+    names = [wrap(name, 2) for name in tables.names()]
+    ticks(axes.yaxis, names, tables.keys.names[0] or "table")
     axes.set(xlabel=_PI_AXIS, ylim=(len(pi) - 0.5, -0.5))
     axes.set_xlim(right=min(axes.get_xlim()[1], 1))
     axes.grid(axis="y", color="0.9")
@@ -128,19 +106,19 @@ def plot_batch(tables: Tidy) -> Figure:
     return figure
 
 
-def _histogram(axes: Axes, values: np.ndarray, noun: str, marks: tuple[float, ...]) -> None:
+def histogram(axes: Axes, values: np.ndarray, noun: str, marks: tuple[float, ...]) -> None:
     values = values[np.isfinite(values)].astype(float)
     shown = np.array([*marks, *([values.min(), values.max()] if len(values) else [])])
     span = max(np.nanmin(shown) - 0.005, 0), min(np.nanmax(shown) + 0.005, 1)
     bins = int(np.clip(np.sqrt(len(values)), 15, 80))
     label = f"{len(values):,} {noun}"
-    axes.hist(np.clip(values, 0, 1), bins=bins, range=span, color=_PALE, label=label)
+    axes.hist(np.clip(values, 0, 1), bins=bins, range=span, color=PALE, label=label)
     axes.set(xlabel=_PI_AXIS, ylabel=noun)
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _ticks(axis: Any, texts: list[str], name: object, **style: Any) -> None:
-    step = -(-len(texts) // _MOST_TICKS)
+def ticks(axis: Any, texts: list[str], name: object, **style: Any) -> None:
+    step = -(-len(texts) // MOST_TICKS)
     at = range(0, len(texts), step)
     axis.set_ticks(at, texts[::step], size=9, **plain_text(), **style)
     if name is not None:
@@ -156,7 +134,7 @@ def plain_text() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "family": fonts}
 
 
-def _wrap(text: str, lines: int) -> str:
+def wrap(text: str, lines: int) -> str:
     return textwrap.fill(shorten(text, 26 * lines), 32)
 
 

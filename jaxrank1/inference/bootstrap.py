@@ -1,35 +1,28 @@
 """The bootstrap of π, and its confidence intervals."""
 
-import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from jaxrank1.display import inference as reports
-from jaxrank1.display.blocks import Block
-from jaxrank1.display.plots import plot_bootstrap
-from jaxrank1.display.result import Result, group_names, saved_tables
-from jaxrank1.display.tidy import Tidy, with_pi_star
+from jaxrank1.inference.bootstrap_result import BootstrapResult, ConfidenceInterval
 from jaxrank1.inference.intervals.evidence import Evidence
 from jaxrank1.inference.intervals.request import Limits, Request, limits_for
-from jaxrank1.inference.moments import (
-    standard_deviation,
-)
-from jaxrank1.inference.samples import Samples, read_samples
+from jaxrank1.inference.moments import standard_deviation
+from jaxrank1.inference.residuals import find_residuals
+from jaxrank1.inference.samples import Data, Samples, read_samples
 from jaxrank1.messages import option
 from jaxrank1.models.options import ModelChoice, ModelOptions
 from jaxrank1.options import (
     Alternative,
     Axes,
     Fixed,
-    Floats,
     Free,
     Groups,
-    Integers,
     Interval,
     Method,
     PerTable,
@@ -40,131 +33,17 @@ from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.seeds import Stream
 from jaxrank1.solver.estimator import Estimator, Settings
 from jaxrank1.tables.intake import Tables, Totals
-from jaxrank1.tables.labels import Labels
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
 
 _VALUES_AT_A_TIME = 2**21  # Bounds the working memory of a batch.
 _WORKING_TABLES = 300  # About so many copies of each table are in hand at once.
-_MIRRORED: dict[Alternative, Alternative] = {
-    "two-sided": "two-sided",
-    "less": "greater",
-    "greater": "less",
-}
-
-
-class ConfidenceInterval(NamedTuple):
-    """The limits `low` and `high`. A side that is left open ends at 0 or 1."""
-
-    low: Floats
-    high: Floats
-
-
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class BootstrapResult(Result):
-    """The bootstrap of π. For a batch, each field has the batch's leading axes.
-
-    Attributes:
-        estimate: The table's own π.
-        adjusted_estimate: The same with most of its bias removed. It lies inside the interval.
-        confidence_interval: Its `low` and `high` limits.
-        bias: The mean of the bootstrap distribution less the estimate. It understates the true one.
-        standard_error, bootstrap_distribution: From the plain resamples.
-        pi_star: The same result for π* = 1 − π.
-        n, seed: The sample size, and the seed that repeats the run.
-        n_uncertified: How many of the solutions, calibration's included, are not proven optimal.
-
-    Example:
-        >>> result = jaxrank1.bootstrap([[40, 10], [10, 40]], seed=1)
-        >>> float(result.pi_star.estimate)
-        0.375
-    """
-
-    estimate: Floats
-    adjusted_estimate: Floats
-    bias: Floats
-    standard_error: Floats
-    confidence_interval: ConfidenceInterval
-    bootstrap_distribution: np.ndarray
-    confidence_level: float
-    alternative: Alternative
-    interval: Interval
-    n: Integers
-    seed: int | np.ndarray
-    n_uncertified: Integers
-    _keys: Labels
-    _overshoot: Floats
-    statistic: str = "pi"
-
-    @property
-    def pi_star(self) -> "BootstrapResult":
-        """The same result for the mixture index of fit."""
-        return self._mirrored("pi*") if self.statistic == "pi" else self
-
-    def plot(self) -> "Figure":
-        """Draw the bootstrap distribution, the estimate and the interval. Needs matplotlib."""
-        if np.ndim(self.estimate):
-            raise ValueError("A plot shows the bootstrap of one table, not of a batch.")
-        estimate, low, high = map(float, (self.estimate, *self.confidence_interval))
-        return plot_bootstrap(
-            self.bootstrap_distribution, estimate, low, high, self.confidence_level, self.statistic
-        )
-
-    def _mirrored(self, statistic: str) -> "BootstrapResult":
-        low, high = self.confidence_interval
-        return dataclasses.replace(
-            self,
-            estimate=1 - self.estimate,
-            adjusted_estimate=1 - self.adjusted_estimate,
-            bias=-self.bias,
-            confidence_interval=ConfidenceInterval(1 - high, 1 - low),
-            bootstrap_distribution=1 - self.bootstrap_distribution,
-            alternative=_MIRRORED[self.alternative],
-            statistic=statistic,
-        )
-
-    def _tidy(self) -> Tidy:
-        pi = self if self.statistic == "pi" else self._mirrored("pi")
-        columns = with_pi_star("pi", pi.estimate, pi.confidence_interval._asdict())
-        columns |= with_pi_star("adjusted_pi", pi.adjusted_estimate)
-        columns |= {"pi_bias": pi.bias, "pi_star_bias": -pi.bias}
-        names = ("standard_error", "confidence_level", "n", "seed", "n_uncertified")
-        return Tidy(self._keys, columns | {name: getattr(self, name) for name in names})
-
-    def _report(self) -> list[Block]:
-        draws = reports.draws(self.bootstrap_distribution, self.seed)
-        sides = "two-sided" if self.alternative == "two-sided" else "one-sided"
-        title = f"Bootstrap from {draws}, with a {sides} {self.confidence_level * 100:.6g}%"
-        return reports.bootstrap_report(self._tidy(), title, self.interval)
-
-    def _saved(self) -> "pd.DataFrame":
-        tidy = self._tidy()
-        return saved_tables(
-            tidy.with_columns({x: tidy[f"pi_{x}"] for x in ("low", "high", "bias")})
-        )
-
-    def _record(self) -> dict[str, object]:
-        def summary(result: BootstrapResult) -> dict[str, object]:
-            names = ("estimate", "adjusted_estimate", "bias", "standard_error")
-            fields = {name: getattr(result, name) for name in names}
-            return fields | {"confidence_interval": result.confidence_interval._asdict()}
-
-        names = ("confidence_level", "alternative", "interval", "n", "seed", "n_uncertified")
-        return {
-            **summary(self),
-            "pi_star": summary(self.pi_star),
-            **{name: getattr(self, name) for name in names},
-            "n_resamples": self.bootstrap_distribution.shape[-1],
-            "groups": group_names(self._tidy()),
-        }
+_DEFAULT_RESAMPLES = (9999, 999, 199)
+_DEFAULT_OPERATIONS = 3e10  # For one table: some seconds on a CPU.
 
 
 def bootstrap(
     counts: Tables,
     *,
-    n_resamples: int = 9999,
+    n_resamples: int | None = None,
     confidence_level: float = 0.95,
     alternative: Alternative = "two-sided",
     seed: "Seed | None" = None,
@@ -182,11 +61,12 @@ def bootstrap(
     totals: Totals | None = None,
     progress: bool | None = None,
 ) -> BootstrapResult:
-    """The bias, standard error and confidence interval of π. `.pi_star` has them for π*.
+    """An interval for π, and an estimate without most of its bias. `.pi_star` has them for π*.
 
     Args:
         counts: A table of counts, or a batch of them, as `solve` takes.
-        n_resamples: The size of the bootstrap distribution. Calibration draws about as many more.
+        n_resamples: The size of the bootstrap distribution, which the interval's own draws follow.
+            By default it is 9,999, or 999 or 199 for tables that take long to solve.
         confidence_level: The chance that the interval holds the true π.
         alternative: "less" gives an upper limit on π alone, and "greater" a lower limit.
         seed: An integer, one for each table, or a NumPy Generator. By default a fresh one is drawn.
@@ -199,7 +79,7 @@ def bootstrap(
         method, time_limit, dtype, totals, progress: As in `solve`.
 
     Returns:
-        A `BootstrapResult`, with `estimate`, `confidence_interval` and `standard_error`.
+        A `BootstrapResult`, with `adjusted_estimate`, `confidence_interval` and `residuals`.
 
     Raises:
         ValueError: As in `solve`, and for counts that are not whole unless `n` is given.
@@ -218,29 +98,67 @@ def bootstrap(
     data = read_samples(
         counts, ModelOptions(model, scores, free, groups, given), n, seed, fixed, totals
     )
-    count = data.draws("n_resamples", n_resamples, least=2)
-    found = data.analyse(
-        settings,
-        lambda samples: len(samples) * request.solves(count, math.prod(samples.model.shape)),
-        functools.partial(bootstrap_samples, request, count),
-    )
-    whole = Bootstrapped(*map(data.batch.gather, found))
-    return BootstrapResult(
-        estimate=whole.estimate,
-        adjusted_estimate=whole.adjusted,
-        bias=whole.bias,
-        standard_error=whole.standard_error,
-        confidence_interval=ConfidenceInterval(whole.low, whole.high),
-        bootstrap_distribution=whole.resampled,
-        confidence_level=request.confidence_level,
-        alternative=request.alternative,
-        interval=interval,
-        n=data.n,
-        seed=data.seed,
-        n_uncertified=whole.uncertified,
-        _keys=data.batch.index,
-        _overshoot=whole.overshoot,
-    )
+    count = settle_resamples(n_resamples, [data], request, settings)
+    return bootstrap_data(data, [request], count, settings)[0]
+
+
+def settle_resamples(
+    n_resamples: int | None, inputs: Sequence[Data], request: Request, settings: Settings
+) -> int:
+    """The number that was asked for, or else the most that the slowest table can afford."""
+    if n_resamples is None:
+        models = {samples.model for data in inputs for samples in data.samples}
+        costs = [(math.prod(x.shape), settings.estimator(x, 9999).operations) for x in models]
+        affordable = (
+            count
+            for count in _DEFAULT_RESAMPLES
+            if all(
+                request.solves(count, cells) * cost <= _DEFAULT_OPERATIONS for cells, cost in costs
+            )
+        )
+        n_resamples = next(affordable, _DEFAULT_RESAMPLES[-1])
+    return min(data.draws("n_resamples", n_resamples, least=2) for data in inputs)
+
+
+def bootstrap_data(
+    data: Data, requests: Sequence[Request], count: int, settings: Settings
+) -> list[BootstrapResult]:
+    """A result for each request, from one set of `count` resamples."""
+
+    def solves(samples: Samples) -> int:
+        cells = math.prod(samples.model.shape)
+        return len(samples) * (count + sum(x.solves(count, cells) - count for x in requests))
+
+    def analysis(samples: Samples, estimator: Estimator, run: Run) -> list[np.ndarray]:
+        return list(itertools.chain(*bootstrap_each(requests, count, samples, estimator, run)))
+
+    def result(request: Request, whole: Bootstrapped) -> BootstrapResult:
+        # Resamples fall short of the table by their bias, and it of the truth by its own.
+        allowance = np.maximum(whole.adjusted - whole.estimate, 0) + np.abs(whole.bias)
+        return BootstrapResult(
+            estimate=whole.estimate,
+            adjusted_estimate=whole.adjusted,
+            bias=whole.bias,
+            standard_error=whole.standard_error,
+            confidence_interval=ConfidenceInterval(whole.low, whole.high),
+            bootstrap_distribution=whole.resampled,
+            confidence_level=request.confidence_level,
+            alternative=request.alternative,
+            interval=request.interval,
+            n=data.n,
+            design_effect=data.design_effect,
+            seed=data.seed,
+            n_uncertified=whole.uncertified,
+            _keys=data.batch.index,
+            _uncut=ConfidenceInterval(whole.uncut_low, whole.uncut_high),
+            _find_residuals=functools.partial(
+                find_residuals, data, settings, count, request.confidence_level, allowance
+            ),
+        )
+
+    fields = map(data.batch.gather, data.analyse(settings, solves, analysis))
+    size = len(Bootstrapped._fields)
+    return [result(x, Bootstrapped(*itertools.islice(fields, size))) for x in requests]
 
 
 class Bootstrapped(NamedTuple):
@@ -249,12 +167,13 @@ class Bootstrapped(NamedTuple):
     estimate: np.ndarray
     bias: np.ndarray
     standard_error: np.ndarray
+    resampled: np.ndarray
+    uncertified: np.ndarray
     low: np.ndarray
     high: np.ndarray
     adjusted: np.ndarray
-    overshoot: np.ndarray
-    resampled: np.ndarray
-    uncertified: np.ndarray
+    uncut_low: np.ndarray
+    uncut_high: np.ndarray
 
 
 def bootstrap_samples(
@@ -295,7 +214,4 @@ def bootstrap_each(
             uncertified[some],
         )
         limits[..., some] = limits_for(requests, evidence)
-    return [
-        Bootstrapped(estimate, bias, error, low, high, adjusted, overshoot, resampled, uncertified)
-        for low, high, adjusted, overshoot in limits
-    ]
+    return [Bootstrapped(estimate, bias, error, resampled, uncertified, *own) for own in limits]

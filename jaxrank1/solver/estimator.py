@@ -161,6 +161,10 @@ class Settings:
             raise ValueError(f"time_limit must be a positive number of seconds, not {limit!r}.")
         one_of("With a time_limit, method", self.method, ("auto", "branch"))
 
+    def divided(self, parts: int) -> "Settings":
+        """For each of so many runs that share the time limit."""
+        return dataclasses.replace(self, time_limit=self.time_limit and self.time_limit / parts)
+
     def estimator(self, model: Model, count: int) -> Estimator:
         """The estimator for about `count` tables. Raises ValueError past a limit."""
         return Estimator(model, *choose_route(model, self.method, self.dtype, count))

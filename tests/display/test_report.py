@@ -7,8 +7,8 @@ from rich.cells import cell_len
 
 from jaxrank1 import solve
 from jaxrank1.display.blocks import Sheet, as_text
+from jaxrank1.display.intervals import Line, plot_bootstrap
 from jaxrank1.display.numbers import shares
-from jaxrank1.display.plots import plot_bootstrap
 
 COUNTS = np.array([[68, 119, 26, 7], [20, 84, 17, 94], [15, 54, 14, 10], [5, 29, 14, 16]])
 ODD = ["<script>x</script>", "$5 to \\frac{$", "\x1b[31mred", "[bold]two\nlines"]
@@ -111,6 +111,6 @@ def test_plots_of_stacks(draw):
 
 @pytest.mark.parametrize("values", [np.linspace(0.6, 0.8, 500), np.r_[np.ones(500), np.nan]])
 def test_bootstrap_plot(draw, values):
-    figure = plot_bootstrap(values, 0.9, 0.85, 1.0, 0.95)
+    figure = plot_bootstrap(values, Line(0.9, 0.93, 0.85, 1.0), 0.95, "pi")
     assert {"estimate, 0.9000", "95% interval, 0.8500 to 1.0000"} <= draw(figure)
     assert sum(bar.get_height() for bar in figure.axes[0].containers[0]) == 500

@@ -36,7 +36,7 @@ def typical_solves(n_resamples: int, cells: int) -> int:
 
 
 def lower_limit(data: Evidence, z: float) -> np.ndarray:
-    """The limit whose test has the normal score `z`."""
+    """The limit whose test has the normal score `z`. It may lie below the `sure_share`."""
     # Enough to pass the critical value several times over, since ties slow the descent.
     path = _Descent(data, steps=math.ceil((3 * z + 8) / _STRIDE))
     everyone, count = np.arange(len(data)), draws_per_trial(data.n_resamples)
@@ -61,7 +61,7 @@ def lower_limit(data: Evidence, z: float) -> np.ndarray:
     limit = np.where(found, limit, limit + excess)
     # Where many cells nearly tie, resamples of the data can overstate the bias.
     guard = data.estimate - z * data.standard_error - np.minimum(data.bias, 0) / 2
-    return np.maximum(np.minimum(limit, guard), np.minimum(_floor(data), data.estimate))
+    return np.minimum(limit, guard)
 
 
 class _Descent:
@@ -127,7 +127,7 @@ def _without_noise(p: np.ndarray, fit: np.ndarray, noise: np.ndarray) -> np.ndar
     return kept * p + (1 - kept) * fit
 
 
-def _floor(data: Evidence) -> np.ndarray:
+def sure_share(data: Evidence) -> np.ndarray:
     """A share that π has beyond doubt.
 
     Some cells fit whatever the others hold. Their share is known if the design fixed it, and
@@ -137,4 +137,5 @@ def _floor(data: Evidence) -> np.ndarray:
     errors = _SURE_ERRORS + math.sqrt(2 * model.strata * math.log(p[0].size / model.strata))
     angle = np.arcsin(np.sqrt(np.minimum(model.proven_share(p), 1))) - errors / np.sqrt(4 * data.n)
     flattest = data.expected(np.arange(len(data)), np.ones_like(p))
-    return np.maximum(np.sin(np.maximum(angle, 0)) ** 2, model.proven_share(flattest))
+    share = np.maximum(np.sin(np.maximum(angle, 0)) ** 2, model.proven_share(flattest))
+    return np.minimum(share, data.estimate)

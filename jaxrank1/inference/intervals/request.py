@@ -30,8 +30,9 @@ class Limits(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     adjusted: np.ndarray
-    overshoot: np.ndarray
-    """How far the upper limit would lie beyond 1, were it not cut there."""
+    uncut_low: np.ndarray
+    uncut_high: np.ndarray
+    """The limits before they were cut to the values that π can have."""
 
 
 class Request(NamedTuple):
@@ -91,14 +92,20 @@ def limits_for(requests: Sequence[Request], data: Evidence) -> list[Limits]:
 
     def limits(request: Request) -> Limits:
         if request.interval == "calibrated":
+            uncut, least, (low, high) = (
+                calibrated(request),
+                lower.sure_share(data),
+                calibrated(_USUAL),
+            )
             # The middle of one fixed interval, so that the estimate does not follow the request.
-            (low, high), adjusted = calibrated(request), np.mean(calibrated(_USUAL), 0)
+            adjusted = (np.maximum(low, least) + high) / 2
         else:
-            (low, high), adjusted = _textbook(request, data), data.estimate - data.bias
-        overshoot = np.maximum(high - 1, 0)
+            uncut, least = _textbook(request, data), np.zeros(len(data))
+            adjusted = data.estimate - data.bias
+        low, high = np.maximum(uncut[0], least), uncut[1]
         high = np.ones(len(data)) if request.alternative == "greater" else np.clip(high, 0, 1)
         low = np.zeros(len(data)) if request.alternative == "less" else np.clip(low, 0, high)
-        return Limits(low, high, np.clip(adjusted, low, high), overshoot)
+        return Limits(low, high, np.clip(adjusted, low, high), *uncut)
 
     return list(map(limits, requests))
 

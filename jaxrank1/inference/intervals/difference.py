@@ -1,0 +1,99 @@
+"""Limits for the difference of two values of π, from the limits for each.
+
+An interval allows for two things: noise, and a bias that is only partly known. In a difference the
+noises partly cancel, but the biases may add up. So the limits are those of the two intervals set
+end to end, drawn in by the part of the noise that cancels.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxrank1.inference.bootstrap_result import BootstrapResult
+from jaxrank1.inference.intervals.request import Request, normal_score
+from jaxrank1.options import MIRRORED
+
+# A truth that is hard for one sample's upper limit can meet one that is hard for the other's lower
+# limit, and then their misses add up. So the limits that are combined are stricter ones.
+_STRICT_SHARE = 0.6
+
+Limited = Sequence[BootstrapResult]
+"""One sample's results for the two `requests_for` it."""
+
+
+class Difference(NamedTuple):
+    estimate: np.ndarray
+    adjusted: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    standard_error: np.ndarray
+    pvalue: np.ndarray
+
+
+def requests_for(request: Request, subtracted: bool = False) -> list[Request]:
+    """What to ask of one sample: the interval to show for it, and a stricter one."""
+    if request.interval == "likelihood":
+        raise ValueError("The likelihood limit has no form for a difference.")
+    if subtracted:
+        request = request._replace(alternative=MIRRORED[request.alternative])
+    level = 1 - (1 - request.confidence_level) * _STRICT_SHARE
+    return [request, request._replace(confidence_level=level)]
+
+
+def difference(a: Limited, b: Limited, request: Request, shared_draws: bool) -> Difference:
+    """π(a) − π(b). Unless the two have `shared_draws`, they are independent."""
+    first, second = a[0], b[0]
+    estimate = np.asarray(first.estimate - second.estimate)
+    error = np.hypot(first.standard_error, second.standard_error)
+    if shared_draws or request.interval != "calibrated":
+        # Equal tables with one seed have equal draws, but not in the opposite order.
+        others = second.bootstrap_distribution[..., :: 1 if shared_draws else -1]
+        draws = first.bootstrap_distribution.astype(float) - others
+        error = draws.std(-1, ddof=1) if shared_draws else error
+    adjusted = np.asarray(first.adjusted_estimate - second.adjusted_estimate)
+    if request.interval == "calibrated":
+        low, high, pvalue = _calibrated(a, b, request, adjusted, error)
+    else:
+        basic = request.interval == "basic"
+        low, high, pvalue = _textbook(2 * estimate[..., None] - draws if basic else draws, request)
+    low = np.full_like(low, -1) if request.alternative == "less" else np.maximum(low, -1)
+    high = np.full_like(high, 1) if request.alternative == "greater" else np.minimum(high, 1)
+    return Difference(estimate, np.clip(adjusted, low, high), low, high, error, pvalue)
+
+
+def _calibrated(
+    a: Limited, b: Limited, request: Request, adjusted: np.ndarray, error: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    z = max(normal_score(request.alpha), 0.1)
+    cancelled = z * np.maximum(a[0].standard_error + b[0].standard_error - error, 0)
+
+    def most(a: BootstrapResult, b: BootstrapResult) -> np.ndarray:
+        # A limit that stands at the last possible value has no noise in it to cancel.
+        uncut = a._uncut.high - b._uncut.low - cancelled
+        return np.minimum(a.confidence_interval.high - b.confidence_interval.low, uncut)
+
+    low, high = -most(b[1], a[1]), most(a[1], b[1])
+    if request.alternative == "two-sided":
+        # Where nothing cancels both limits are cautious, and the intervals as shown are enough.
+        shown = sum(x.confidence_interval.high - x.confidence_interval.low for x, _ in (a, b))
+        half = np.clip(high - low, 0, shown) / 2
+        low, high = (low + high) / 2 - half, (low + high) / 2 + half
+        beyond, reach, sides = np.maximum(low, -high), half, 2
+    elif request.alternative == "less":
+        beyond, reach, sides = -high, high - adjusted, 1
+    else:
+        beyond, reach, sides = low, adjusted - low, 1
+    # The p-value is the interval's error rate where a limit is 0. From there it rises as fast as
+    # noise alone would make it, and falls as slowly as if the whole interval were noise.
+    scale = np.maximum(np.where(beyond > 0, np.maximum(reach / z, error), error), 1e-12)
+    tail = np.vectorize(math.erfc, otypes=[float])((z + beyond / scale) / math.sqrt(2)) / 2
+    return low, high, np.where((beyond == 0) & (error == 0), 1, np.minimum(sides * tail, 1))
+
+
+def _textbook(draws: np.ndarray, request: Request) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    low, high = np.quantile(draws, [request.alpha, 1 - request.alpha], axis=-1)
+    less, greater = ((1 + x.sum(-1)) / (1 + x.shape[-1]) for x in (draws >= 0, draws <= 0))
+    both = np.minimum(2 * np.minimum(less, greater), 1)
+    return low, high, {"less": less, "greater": greater}.get(request.alternative, both)

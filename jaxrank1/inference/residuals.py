@@ -1,0 +1,165 @@
+"""Which residuals are real: an interval and a stability share for each cell."""
+
+import dataclasses
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from jaxrank1.display import intervals as shown
+from jaxrank1.display.blocks import Block
+from jaxrank1.display.result import Result
+from jaxrank1.display.tidy import Tidy
+from jaxrank1.inference.intervals.evidence import drawn_tables
+from jaxrank1.inference.intervals.likelihood import likely_start, most_likely
+from jaxrank1.inference.samples import Data, Samples
+from jaxrank1.models.model import Model, mass, quotient
+from jaxrank1.options import EachTable
+from jaxrank1.runtime.run import Run
+from jaxrank1.sampling.seeds import Stream
+from jaxrank1.solver.batch import Batch
+from jaxrank1.solver.estimator import Estimator, Settings
+from jaxrank1.tables.labels import Labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+MOST_DRAWS = 999
+_MOST_VALUES = 2**24  # Of the draws that are in hand for their quantiles.
+_ROUNDS = 20
+_ROUNDING = 1e-6  # Relative to the cell.
+
+
+class Columns(NamedTuple):
+    """Each is (T, *shape)."""
+
+    residual: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    stability: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Residuals(Result):
+    """Each cell's residual, in the table's own units and with its labels.
+
+    Attributes:
+        estimate: The residuals of the table's own fit, which chance makes too large and too many.
+        low, high: The limits for each true residual, at `confidence_level`. A residual is clear if
+            `low` is above 0. The level holds for each cell, and not for all of them at once.
+        stability: The share of resamples in which the cell keeps a residual, once the fitted part
+            has been enlarged to make up for the estimate's bias.
+
+    Example:
+        >>> table = [[90, 20, 20], [20, 20, 20], [20, 20, 20], [21, 19, 20]]
+        >>> np.argwhere(jaxrank1.bootstrap(table, seed=1).residuals.low > 0).tolist()
+        [[0, 0]]
+    """
+
+    confidence_level: float
+    _batch: Batch
+    _found: list[Columns]
+
+    @property
+    def estimate(self) -> EachTable:
+        return self._batch.cells([x.residual for x in self._found])
+
+    @property
+    def low(self) -> EachTable:
+        return self._batch.cells([x.low for x in self._found])
+
+    @property
+    def high(self) -> EachTable:
+        return self._batch.cells([x.high for x in self._found])
+
+    @property
+    def stability(self) -> EachTable:
+        return self._batch.cells([x.stability for x in self._found])
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A line for each cell: its keys, `residual`, `low`, `high` and `stability`."""
+        import pandas as pd
+
+        if isinstance(cells := self._cells(), Tidy):
+            return cells.frame(self._titles(cells))
+        frames = {
+            key: Tidy(Labels(x.keys.levels, (None,) * len(x.shape)), x.columns).frame(
+                self._titles(x)
+            )
+            for key, x in (cells.items() if isinstance(cells, dict) else enumerate(cells))
+        }
+        tables = pd.Index(list(frames), name="table", tupleize_cols=False)
+        lines = pd.concat(frames.values())
+        return lines.set_axis(tables.repeat(list(map(len, frames.values())))).reset_index()
+
+    def plot(self) -> "Figure":
+        """Draw the clearest residuals with their intervals. Needs matplotlib."""
+        return shown.plot_residuals(self._tidy(), self.confidence_level)
+
+    def _tidy(self) -> Tidy:
+        if not isinstance(cells := self._cells(), Tidy):
+            raise ValueError("The tables differ in shape or labels. to_frame() has all the cells.")
+        return cells
+
+    def _report(self) -> list[Block]:
+        if not isinstance(cells := self._cells(), Tidy):
+            return [f"The residuals of {len(cells):,} tables. to_frame() has a line for each cell."]
+        return shown.residuals_report(cells, self.confidence_level)
+
+    def _cells(self) -> Tidy | list[Tidy] | dict[Hashable, Tidy]:
+        def tidy(model: Model, labels: Labels | None, *columns: np.ndarray) -> Tidy:
+            keys = labels or Labels.numbered(columns[0].shape)
+            return Tidy(keys, dict(zip(Columns._fields, columns, strict=True)))
+
+        return self._batch.each(tidy, *zip(*self._found, strict=True))
+
+    def _titles(self, cells: Tidy) -> list[str]:
+        if self._batch.problems[0].model.is_two_way and len(cells.shape) <= 3:
+            return ["table", "row", "col"][-len(cells.shape) :]
+        return [f"axis_{axis}" for axis in range(len(cells.shape))]
+
+
+def find_residuals(
+    data: Data, settings: Settings, count: int, level: float, allowance: np.ndarray
+) -> Residuals:
+    """`allowance` is about how far each table's resamples fall short of its true π."""
+    count, problems = min(count, MOST_DRAWS), data.batch.problems
+    solves = [len(samples) * count for samples in data.samples]
+    estimators = [settings.estimator(x.model, k) for x, k in zip(problems, solves, strict=True)]
+
+    def work(k: int, run: Run) -> Columns:
+        own = np.ravel(allowance)[problems[k].numbers]
+        *shares, stability = _resampled(data.samples[k], estimators[k], count, level, own, run)
+        total = mass(problems[k].stack.unchanged().astype(float))
+        return Columns._make([*(x * total for x in shares), stability])
+
+    return Residuals(level, data.batch, settings.in_turn(estimators, solves, work))
+
+
+def _resampled(
+    samples: Samples, estimator: Estimator, count: int, level: float, more: np.ndarray, run: Run
+) -> Columns:
+    """In proportions. The upper limits come from plain fits, and the rest from enlarged ones."""
+    model, populations, tail = samples.model, samples.populations(Stream.RESAMPLES), (1 - level) / 2
+
+    def fit(p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = estimator.solve(p, run)
+        return found.pi.astype(float), model.fitted(p, found.stratum_pi, found.parameters)
+
+    def residuals(p: np.ndarray, more: np.ndarray) -> np.ndarray:
+        pi, fitted = fit(p)
+        more = np.minimum(more, 1 - pi)
+        start = likely_start(model, p, fitted, quotient(more, 1 - pi))
+        _, rest = most_likely(model, p, np.asfortranarray(start), pi + more, _ROUNDS)
+        return np.stack([p - fitted, np.where(rest > _ROUNDING * p, rest, 0)], 1)
+
+    found = Columns(samples.p - fit(samples.p)[1], *np.empty((3, *samples.p.shape)))
+    count = max(min(count, _MOST_VALUES // samples.p[0].size), 2) if len(samples) else count
+    for k in range(len(samples)):
+        stacks = drawn_tables(samples, populations[k : k + 1], count, estimator, run)
+        plain, enlarged = np.concatenate([residuals(p, more[k]) for _, p in stacks]).swapaxes(0, 1)
+        found.low[k] = np.quantile(enlarged, tail, 0, method="lower")
+        found.high[k] = np.quantile(plain, 1 - tail, 0, method="higher")
+        found.stability[k] = (enlarged > 0).mean(0)
+    return found
