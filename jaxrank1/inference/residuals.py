@@ -1,6 +1,7 @@
 """Which residuals are real: an interval and a stability share for each cell."""
 
 import dataclasses
+import math
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +12,7 @@ from jaxrank1.display.blocks import Block
 from jaxrank1.display.result import Result
 from jaxrank1.display.tidy import Tidy
 from jaxrank1.inference.intervals.evidence import drawn_tables
-from jaxrank1.inference.intervals.likelihood import likely_start, most_likely
+from jaxrank1.inference.intervals.likelihood import RatioTest, likely_start
 from jaxrank1.inference.samples import Data, Samples
 from jaxrank1.models.model import Model, mass, quotient
 from jaxrank1.options import EachTable
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-MOST_DRAWS = 999
+_MOST_DRAWS = 499
 _MOST_VALUES = 2**24  # Of the draws that are in hand for their quantiles.
 _ROUNDS = 20
 _ROUNDING = 1e-6  # Relative to the cell.
@@ -124,7 +125,7 @@ def find_residuals(
     data: Data, settings: Settings, count: int, level: float, allowance: np.ndarray
 ) -> Residuals:
     """`allowance` is about how far each table's resamples fall short of its true π."""
-    count, problems = min(count, MOST_DRAWS), data.batch.problems
+    count, problems = min(count, _MOST_DRAWS), data.batch.problems
     solves = [len(samples) * count for samples in data.samples]
     estimators = [settings.estimator(x.model, k) for x, k in zip(problems, solves, strict=True)]
 
@@ -147,19 +148,26 @@ def _resampled(
         found = estimator.solve(p, run)
         return found.pi.astype(float), model.fitted(p, found.stratum_pi, found.parameters)
 
-    def residuals(p: np.ndarray, more: np.ndarray) -> np.ndarray:
+    def residuals(p: np.ndarray, k: int) -> np.ndarray:
         pi, fitted = fit(p)
-        more = np.minimum(more, 1 - pi)
-        start = likely_start(model, p, fitted, quotient(more, 1 - pi))
-        _, rest = most_likely(model, p, np.asfortranarray(start), pi + more, _ROUNDS)
+        rise = np.minimum(more[k], 1 - pi)
+        starts = likely_start(model, p, fitted, quotient(rise, 1 - pi)), model.closest(p)
+        test = RatioTest(model, p, np.full(len(p), samples.n[k]), cells - model.degrees_of_freedom)
+        rest = test.best(starts, pi + rise, _ROUNDS).rest
         return np.stack([p - fitted, np.where(rest > _ROUNDING * p, rest, 0)], 1)
 
+    cells = math.prod(model.shape)
     found = Columns(samples.p - fit(samples.p)[1], *np.empty((3, *samples.p.shape)))
-    count = max(min(count, _MOST_VALUES // samples.p[0].size), 2) if len(samples) else count
+    count = min(count, _MOST_VALUES // cells)
+    free = np.full(
+        (model.strata, *model.stratum_shape), False if model.free is None else model.mask
+    )
     for k in range(len(samples)):
         stacks = drawn_tables(samples, populations[k : k + 1], count, estimator, run)
-        plain, enlarged = np.concatenate([residuals(p, more[k]) for _, p in stacks]).swapaxes(0, 1)
+        plain, enlarged = np.concatenate([residuals(p, k) for _, p in stacks]).swapaxes(0, 1)
+        # No resample shows a cell that the sample missed, though it may hold this much.
+        unseen = np.where(model.join(free)[0], 0, -math.log(tail) / samples.n[k])
         found.low[k] = np.quantile(enlarged, tail, 0, method="lower")
-        found.high[k] = np.quantile(plain, 1 - tail, 0, method="higher")
+        found.high[k] = np.minimum(np.quantile(plain, 1 - tail, 0) + unseen, 1)
         found.stability[k] = (enlarged > 0).mean(0)
     return found

@@ -76,11 +76,11 @@ def _calibrated(
 
     low, high = -most(b[1], a[1]), most(a[1], b[1])
     if request.alternative == "two-sided":
-        # Where nothing cancels both limits are cautious, and the intervals as shown are enough.
-        shown = sum(x.confidence_interval.high - x.confidence_interval.low for x, _ in (a, b))
-        half = np.clip(high - low, 0, shown) / 2
-        low, high = (low + high) / 2 - half, (low + high) / 2 + half
-        beyond, reach, sides = np.maximum(low, -high), half, 2
+        # Where nothing cancels, as when both reach π = 1, the intervals as shown are enough.
+        plain = np.subtract(a[0].confidence_interval, b[0].confidence_interval[::-1])
+        narrower = (low < high) & (high - low < plain[1] - plain[0])
+        low, high = np.where(narrower, (low, high), plain)
+        beyond, reach, sides = np.maximum(low, -high), (high - low) / 2, 2
     elif request.alternative == "less":
         beyond, reach, sides = -high, high - adjusted, 1
     else:

@@ -94,10 +94,7 @@ class Evidence:
 def drawn_tables(
     samples: Samples, populations: Populations, count: int, estimator: Estimator, run: Run
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The draws as proportions, in order and in small stacks, each with its populations' numbers.
-
-    The stacks are in Fortran order, in which NumPy's sums within tables run along its vectors.
-    """
+    """The draws as proportions, in small stacks, each with its populations' numbers."""
     shape, place = samples.model.shape, estimator.place
     room = max(_CELLS_AT_A_TIME // math.prod(shape), _LEAST_TABLES)
     numbers, step = np.arange(len(populations.p)), max(room // count, 1)
@@ -108,7 +105,7 @@ def drawn_tables(
             [(tables,)] = resample(
                 samples.sampling, populations[which], statistics, size, place, run, first
             )
-            tables = np.asfortranarray(tables.reshape(-1, *shape))
+            tables = tables.reshape(-1, *shape)
             yield which.repeat(size), quotient(tables, mass(tables))
 
 

@@ -1,6 +1,8 @@
-"""The most likely population with a given π, and the limit of Rudas, Clogg and Lindsay."""
+"""The most likely population with a given π, and the tests that are made from it."""
 
 import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from jaxrank1.models.model import Model, each, mass, quotient
 _NEWTON_STEPS = 4
 # With no rest at all, κ would be 0 wherever the part misses a cell, and EM would lose its data.
 _MOST_SHARE = 1 - 1e-12
+_NEGLIGIBLE = 0.1  # An expected count that can't bind.
 _LIMIT_ROUNDS = 500
 _LIMIT_REFINEMENTS = 6
 
@@ -54,24 +57,66 @@ def likely_start(model: Model, p: np.ndarray, fitted: np.ndarray, t: np.ndarray)
     return model.closest(fitted + each(t, p) * (p - fitted))
 
 
+class Trial(NamedTuple):
+    """The likeliest populations with some π, and how far N tables are from them."""
+
+    part: np.ndarray
+    rest: np.ndarray
+    deviance: np.ndarray
+    score: np.ndarray
+    """The deviance on a normal scale, given how many cells bind."""
+
+
+class RatioTest(NamedTuple):
+    """The likelihood-ratio test of a π, for N tables.
+
+    The likeliest population with that π has no residual in some cells: these bind. Its G² is then
+    chi-squared, with a degree of freedom for each binding cell that the parameters don't absorb,
+    however many of the true cells are tight.
+    """
+
+    model: Model
+    p: np.ndarray
+    n: np.ndarray
+    parameters: np.ndarray | int
+
+    def near(self, start: np.ndarray, share: np.ndarray, rounds: int) -> Trial:
+        """At the peak of the likelihood that EM reaches from `start`."""
+        # In Fortran order, NumPy's sums within tables run along its vectors.
+        p = np.asfortranarray(self.p)
+        part, rest = most_likely(self.model, p, np.asfortranarray(start), share, rounds)
+        deviance = 2 * self.n * _divergence(p, part + rest)
+        binding = mass((rest == 0) & (part * each(self.n, part) > _NEGLIGIBLE)).ravel()
+        freedom = np.maximum(binding + 1 - self.parameters, 1)
+        variance = 2 / (9 * freedom)  # Of the cube root, which is nearly normal.
+        score = (np.cbrt(deviance / freedom) - 1 + variance) / np.sqrt(variance)
+        return Trial(part, rest, deviance, score)
+
+    def best(self, starts: Sequence[np.ndarray], share: np.ndarray, rounds: int) -> Trial:
+        """At whichever of two peaks passes more easily."""
+        one, other = (self.near(start, share, rounds) for start in starts)
+        first = one.score <= other.score
+        return Trial(*(np.where(each(first, x), x, y) for x, y in zip(one, other, strict=True)))
+
+
 def likelihood_limit(
     model: Model, p: np.ndarray, n: np.ndarray, pi: np.ndarray, fitted: np.ndarray, level: float
 ) -> np.ndarray:
-    """The π at which G² reaches its one-sided critical value: 2.706 at a `level` of 0.95."""
+    """The limit of Rudas, Clogg and Lindsay: where G² reaches 2.706, at a `level` of 0.95."""
     critical = statistics.NormalDist().inv_cdf(level)
 
     def trial(which: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         share = pi[which] + t * (1 - pi[which])
         starts = (likely_start(model, p[which], fitted[which], x) for x in (t, np.ones_like(t)))
         fits = (most_likely(model, p[which], start, share, _LIMIT_ROUNDS) for start in starts)
-        least = np.minimum(*(divergence(p[which], part + rest) for part, rest in fits))
+        least = np.minimum(*(_divergence(p[which], part + rest) for part, rest in fits))
         return np.sqrt(2 * n[which] * least) - critical, share
 
     guess = quotient(1 / np.sqrt(n), 1 - pi) + (pi == 1)
     return find_crossing(trial, np.full(len(p), -critical), pi, guess, _LIMIT_REFINEMENTS)[0]
 
 
-def divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
+def _divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """Σ p log(p / q), as a sum of terms that are each small when q is near p."""
     excess = quotient(q - p, p)
     return np.maximum(mass(np.where(p > 0, p * (excess - np.log1p(excess)), q)).ravel(), 0)

@@ -1,16 +1,14 @@
 """The upper limit: the largest π that passes a likelihood-ratio test.
 
-The likeliest population with a trial π has no residual in some cells: these bind. Its G² is then
-chi-squared, with a degree of freedom for each binding cell beyond those that the model's parameters
-absorb, however many of the true cells are tight. That holds for large multinomial counts. Samples
-from a population at the limit correct the critical value for sparse cells and for other designs.
+The test's score is standard normal for large multinomial counts. Samples from a population at the
+limit correct its critical value for sparse cells and for other designs. None of them is solved.
 """
 
 import numpy as np
 
 from jaxrank1.inference.intervals.evidence import Evidence, critical_value
-from jaxrank1.inference.intervals.likelihood import divergence, likely_start, most_likely
-from jaxrank1.models.model import each, mass, quotient
+from jaxrank1.inference.intervals.likelihood import RatioTest, likely_start, most_likely
+from jaxrank1.models.model import mass, quotient
 
 _OBSERVED_ROUNDS, _DRAWN_ROUNDS = 30, 12
 _REACH = 20  # In units of the standard error and half of the bias.
@@ -18,7 +16,6 @@ _NEAR = (np.arange(1, 13) / 12) ** 2
 _FAR = np.array([2, 1, 0]) / 3
 _PILOT_DRAWS = 48
 _NO_DEVIANCE = 1e-3
-_NEGLIGIBLE = 0.1  # An expected count that can't bind.
 _LEAST_SCORE = -1.65  # That of G² = 0 on one degree of freedom.
 
 
@@ -44,15 +41,11 @@ class UpperLimits:
         # one that grows out of the observed solution, and the one below the model's own fit.
         which = np.arange(len(data)).repeat(t.shape[1])
         own = likely_start(model, data.p[which], data.fitted[which], t.ravel())
-        starts = np.concatenate([own, data.closest[which]])
-        twice, shares = np.tile(which, 2), np.tile(self._shares[:, 1:].ravel(), 2)
-        scores, _, parts = self._test(twice, data.p[twice], starts, shares, _OBSERVED_ROUNDS)
-        own_score, other_score = np.split(scores, 2)
-        own, other = np.split(parts, 2)
-        better = np.where(each(own_score <= other_score, own), own, other)
-        self._parts = better.reshape(*t.shape, *model.shape)
-        least = np.minimum(own_score, other_score).reshape(t.shape)
-        self._scores = np.hstack([np.full_like(pi, -np.inf), least])
+        found = self._test(which, data.p[which]).best(
+            [own, data.closest[which]], self._shares[:, 1:].ravel(), _OBSERVED_ROUNDS
+        )
+        self._parts = found.part.reshape(*t.shape, *model.shape)
+        self._scores = np.hstack([np.full_like(pi, -np.inf), found.score.reshape(t.shape)])
 
     def limit(self, z: float) -> np.ndarray:
         """The limit whose test has the normal score `z`. If π = 1 passes, it lies beyond 1.
@@ -90,24 +83,15 @@ class UpperLimits:
         population = part + _clearest_excess(data.p, part)
         # Fixed totals rescale the population, and so its π.
         share = mass(part * quotient(data.expected(everyone, population), population)).ravel()
-        found = [
-            self._test(which, tables, part[which], share[which], _DRAWN_ROUNDS)[:2]
+        trials = (
+            self._test(which, tables).near(part[which], share[which], _DRAWN_ROUNDS)
             for which, tables in data.tables(population, count)
-        ]
-        scores, deviance = np.hstack(found).reshape(2, -1, count)
-        return scores, deviance
+        )
+        found = np.hstack([(trial.score, trial.deviance) for trial in trials])
+        return found[0].reshape(-1, count), found[1].reshape(-1, count)
 
-    def _test(
-        self, which: np.ndarray, p: np.ndarray, start: np.ndarray, share: np.ndarray, rounds: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """G² as a normal score, G² itself, and the likeliest part."""
-        model, n, p = self._data.model, self._data.n[which], np.asfortranarray(p)
-        part, rest = most_likely(model, p, np.asfortranarray(start), share, rounds)
-        deviance = 2 * n * divergence(p, part + rest)
-        binding = mass((rest == 0) & (part * each(n, part) > _NEGLIGIBLE)).ravel()
-        freedom = np.maximum(binding + 1 - self._parameters[which], 1)
-        variance = 2 / (9 * freedom)  # Of the cube root, which is nearly normal.
-        return (np.cbrt(deviance / freedom) - 1 + variance) / np.sqrt(variance), deviance, part
+    def _test(self, which: np.ndarray, p: np.ndarray) -> RatioTest:
+        return RatioTest(self._data.model, p, self._data.n[which], self._parameters[which])
 
 
 def _clearest_excess(p: np.ndarray, part: np.ndarray) -> np.ndarray:
