@@ -3,7 +3,8 @@
 import click
 
 from jaxrank1 import __version__
-from jaxrank1.cli.bootstrap import bootstrap
+from jaxrank1.cli.bootstrap import bootstrap, model_test
+from jaxrank1.cli.compare import compare
 from jaxrank1.cli.fit import fit
 from jaxrank1.cli.start import hasten
 from jaxrank1.cli.study import study
@@ -27,5 +28,7 @@ def main(context: click.Context, no_cache: bool) -> None:
 
 main.add_command(fit)
 main.add_command(bootstrap)
+main.add_command(compare)
+main.add_command(model_test)
 main.add_command(study)
 main.add_command(summary)

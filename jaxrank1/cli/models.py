@@ -41,9 +41,21 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     Put it below `table_source` and `output_options`.
     """
 
+    @model_flags
+    @functools.wraps(command)
+    def wrapper(source: TableFile, output: Any, **options: Any) -> None:
+        command(job=load(source, **options), output=output)
+
+    return wrapper
+
+
+def model_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Only the options, for a command that calls `load` itself."""
+
     @click.option(
         "--model",
         metavar="NAME|FILE",
+        multiple=True,
         help=f"{', '.join(get_args(ModelName))}; or a CSV file of a design matrix, with a header, "
         "a line for each cell and perhaps a column called offset.",
     )
@@ -76,21 +88,23 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--dtype", type=click.Choice(get_args(Precision)), help="The precision.")
     @functools.wraps(command)
-    def wrapper(source: TableFile, output: Any, **options: Any) -> None:
-        command(job=_load(source, **options), output=output)
+    def wrapper(**options: Any) -> None:
+        command(**options)
 
     return wrapper
 
 
-def _load(
+def load(
     source: TableFile,
-    model: str | None,
+    model: tuple[str, ...],
     scores: tuple[str, ...],
     free: str | None,
     groups: tuple[str, ...],
     given: tuple[str, ...],
     **options: Any,
 ) -> Job:
+    if len(model) > 1:
+        raise ValueError("Give --model once. jaxrank1 compare takes several.")
     if len(groups) == 1:
         raise ValueError("Give --groups once for each group, as in --groups Hair,Eye --groups Sex.")
     numbered = Path(str(source.path)).suffix.lower() == ".npy"
@@ -100,7 +114,8 @@ def _load(
         table, options["groups"], strata = read_model(source, axes, strata)
     values, labels = table.values, table.labels
     options["given"] = strata or None
-    options["model"], options["scores"] = model and read_model_option(model), read_scores(scores)
+    options["model"] = read_model_option(*model) if model else None
+    options["scores"] = read_scores(scores)
     if free not in (None, "diagonal"):
         with friendly_errors(f"--free {free}"):
             options["free"] = TableFile(free, totals="keep", unit="counts").read()

@@ -26,6 +26,13 @@ class Output:
     out: Path | None
     plot: Path | None
 
+    def spare(self, source: str) -> None:
+        """Refuse to save over a further input."""
+        for option, path in (("--out", self.out), ("--plot", self.plot)):
+            _destination(
+                option, str(path) if path else None, (*DATA_SUFFIXES, *PLOT_SUFFIXES), source
+            )
+
     def deliver(self, result: Result) -> None:
         """Print and save."""
         if self.as_json:

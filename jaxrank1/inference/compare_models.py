@@ -22,7 +22,8 @@ from jaxrank1.inference.samples import Data, read_samples
 from jaxrank1.messages import listing, quote
 from jaxrank1.models.model import Model
 from jaxrank1.models.options import ModelChoice, ModelOptions
-from jaxrank1.options import Axes, Fixed, Floats, Free, Groups, Integers, Interval, Method
+from jaxrank1.models.ordinal import SCORED_AXES
+from jaxrank1.options import Axes, Fixed, Floats, Free, Groups, Integers, Interval, Method, Scores
 from jaxrank1.sampling.seeds import settle_seed
 from jaxrank1.solver.estimator import Settings
 from jaxrank1.tables.intake import Tables, Totals
@@ -128,6 +129,7 @@ def compare_models(
     interval: Interval = "calibrated",
     n: float | None = None,
     fixed: Fixed = "total",
+    scores: "Scores | None" = None,
     free: "Free | None" = None,
     groups: Groups | None = None,
     given: Axes = (),
@@ -143,7 +145,7 @@ def compare_models(
         counts: One table.
         models: A list, or a dict from the names to print. Each is what `model=` takes, or a dict
             of `solve`'s options `model`, `scores`, `free`, `groups` and `given`, and any `name`.
-        free, groups, given: For each model that doesn't give its own.
+        scores, free, groups, given: For each model that takes them and doesn't give its own.
         The other options are those of `bootstrap`. A line equals that call with the same seed.
 
     Returns:
@@ -163,6 +165,8 @@ def compare_models(
     shared: dict[str, Any] = {"free": free, "groups": groups, "given": given}
     each: dict[str, Data] = {}
     for name, options in _named(models).items():
+        if isinstance(kind := options.get("model"), str) and kind in SCORED_AXES:
+            options.setdefault("scores", scores)
         try:
             each[name] = read_samples(
                 counts, ModelOptions(**shared | options), n, settled, fixed, totals

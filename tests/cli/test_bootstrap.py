@@ -35,6 +35,7 @@ def test_report_and_plot(tmp_path):
     result = run("bootstrap", HAIR, "--seed", 0, "--plot", tmp_path / "plot.svg")
     assert "0.704063" in result.stdout
     assert "0.295937" in result.stdout
+    assert "Blue, Blond" in result.stdout
     assert "<svg" in (tmp_path / "plot.svg").read_text()
 
 
@@ -49,9 +50,21 @@ def test_proportions_ask_for_the_sample_size(tmp_path):
 def test_an_empty_group_does_not_stop_the_others(tmp_path):
     (tmp_path / "in.csv").write_text(UCB.read_text() + "Admitted,Male,G,0\n")
     out = tmp_path / "out.csv"
-    result = run("bootstrap", tmp_path / "in.csv", *ADMISSIONS, "--by", "Dept", "--out", out)
+    result = run(
+        "bootstrap",
+        tmp_path / "in.csv",
+        *ADMISSIONS,
+        "--by",
+        "Dept",
+        "--out",
+        out,
+        "--plot",
+        tmp_path / "forest.svg",
+    )
     saved = pd.read_csv(out, index_col="group")
     assert "'G'" in result.stderr
+    assert f"{saved.pi_star_high['A']:.6f}" in result.stdout
+    assert "<svg" in (tmp_path / "forest.svg").read_text()
     assert list(saved.index) == list("ABCDEF")
     assert saved.pi["A"] == pytest.approx(true_pi([[512, 89], [313, 19]]))
 

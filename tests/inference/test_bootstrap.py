@@ -8,13 +8,15 @@ from jaxrank1 import bootstrap, simulate, solve
 from tests.oracles import HAIR_EYE, HAIR_EYE_PI, shared_table
 
 
-def coverage(truth, n, samples=300, **options):
-    truth = truth / truth.sum()
-    tables = np.random.default_rng(0).multinomial(n, truth.ravel(), samples)
-    result = bootstrap(
+def sampled(truth, n, samples=300, **options):
+    tables = np.random.default_rng(0).multinomial(n, truth.ravel() / truth.sum(), samples)
+    return bootstrap(
         tables.reshape(-1, *truth.shape), n_resamples=199, seed=np.arange(samples), **options
     )
-    low, high = result.confidence_interval
+
+
+def coverage(truth, n, **options):
+    low, high = sampled(truth, n, **options).confidence_interval
     pi = solve(truth).pi
     return np.mean((low <= pi + 1e-12) & (pi <= high + 1e-12)), np.mean(high - low)
 
@@ -26,7 +28,9 @@ def coverage(truth, n, samples=300, **options):
         (0.7 / 16 + 0.3 / 4 * np.eye(4), 1000, 0.19),
         (HAIR_EYE, 592, 0.195),
         (np.array([[4, 1], [1, 4]]), 200, 0.15),
-        (1 + 20 * np.eye(4), 400, 0.13),
+        (1 + 20 * np.eye(4), 400, 0.1),
+        (0.8 / 9 + np.diag([0.2, 0, 0]), 500, 0.19),
+        (1 + np.outer(np.arange(40) < 4, [5, 0]), 2000, 0.16),
     ],
 )
 def test_the_default_covers_where_the_percentile_interval_does_not(truth, n, widest):
@@ -34,6 +38,55 @@ def test_the_default_covers_where_the_percentile_interval_does_not(truth, n, wid
     assert covered >= 0.93
     assert width < widest
     assert coverage(truth, n, interval="percentile")[0] < 0.9
+
+
+def test_it_covers_where_many_optima_cancel_the_bias():
+    """The table looks nearly independent, but its estimate is not low."""
+    truth = 1 - 0.2 * np.eye(4)
+    result = sampled(truth, 1600, samples=600)
+    assert np.mean(result.confidence_interval.low > solve(truth).pi) < 0.07
+    reflected = 2 * result.estimate - np.quantile(result.bootstrap_distribution, 0.975, axis=1)
+    assert np.mean(reflected > solve(truth).pi) > 0.1
+
+
+@pytest.mark.parametrize(
+    ("truth", "n", "most"),
+    [
+        (np.ones((4, 4)), 1000, 0.5),
+        (1 + np.diag([3, 0, 0, 0]), 1000, 0.72),
+        (HAIR_EYE, 59_200, 1.2),
+    ],
+)
+def test_the_adjusted_estimate_has_less_error_where_there_is_bias(truth, n, most):
+    result = sampled(truth, n)
+    plain, adjusted, textbook = (
+        np.sqrt(np.mean((x - solve(truth).pi) ** 2))
+        for x in (result.estimate, result.adjusted_estimate, result.estimate - result.bias)
+    )
+    assert adjusted < most * plain
+    assert adjusted < textbook or most > 1
+    low, high = result.confidence_interval
+    assert ((low <= result.adjusted_estimate) & (result.adjusted_estimate <= high)).all()
+
+
+def test_the_adjusted_estimate_does_not_follow_the_level():
+    usual = bootstrap(HAIR_EYE, seed=1)
+    other = bootstrap(HAIR_EYE, seed=1, confidence_level=0.99, alternative="less")
+    assert usual.adjusted_estimate == other.adjusted_estimate == 1 - usual.pi_star.adjusted_estimate
+
+
+def test_empty_rows_and_columns_hardly_matter():
+    table = np.array([[60, 20], [25, 40]])
+    plain, padded = (bootstrap(x, seed=1) for x in (table, np.pad(table, (0, 2))))
+    assert padded.confidence_interval == pytest.approx(plain.confidence_interval, abs=0.012)
+
+
+def test_a_table_of_thousands_of_cells_gets_an_interval():
+    truth = 1 + np.outer(np.arange(1500) < 150, [5, 0])
+    table = np.random.default_rng(0).poisson(20 * truth)
+    result = bootstrap(table, n_resamples=19, seed=0)
+    assert result.estimate < result.confidence_interval.low < 0.8 < result.confidence_interval.high
+    assert result.confidence_interval.high < 0.83
 
 
 def test_the_distribution_is_that_of_numpy_resamples():
@@ -102,6 +155,7 @@ def test_likelihood_limits_match_r_pistar(name, limit):
     table = HAIR_EYE if name == "hair_eye" else shared_table(name)
     result = bootstrap(table, interval="likelihood", n_resamples=2, seed=0).pi_star
     assert result.confidence_interval == pytest.approx((limit, 1), abs=5e-5)
+    assert "Near the model" in " ".join(repr(result).split())
 
 
 def test_the_likelihood_limit_has_the_critical_deviance():
