@@ -119,7 +119,8 @@ def test_each_line_is_that_models_own_analysis():
         assert result.pvalue[k] == independence_test(STAYERS, **options, **QUICK).pvalue
     np.testing.assert_allclose(result.gain, [np.nan, *np.diff(result.estimate)])
     assert result.gain_interval.low[1] > 0.3
-    assert result.gain_interval.low[2] < 0 < result.gain_interval.high[2]
+    # In a 3x3 table, symmetry implies independence off the diagonal.
+    assert result.gain_interval.low[2] < 0 == result.gain_interval.high[2]
     assert "independence, free diagonal" in repr(result)
 
 

@@ -66,8 +66,9 @@ def difference(a: Limited, b: Limited, request: Request, shared_draws: bool) -> 
 def _calibrated(
     a: Limited, b: Limited, request: Request, adjusted: np.ndarray, error: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    z = max(normal_score(request.alpha), 0.1)
-    cancelled = z * np.maximum(a[0].standard_error + b[0].standard_error - error, 0)
+    # One limit alone is hardly nearer than one of two, so it holds as much noise.
+    noise = normal_score((1 - request.confidence_level) / 2)
+    cancelled = noise * np.maximum(a[0].standard_error + b[0].standard_error - error, 0)
 
     def most(a: BootstrapResult, b: BootstrapResult) -> np.ndarray:
         # A limit that stands at the last possible value has no noise in it to cancel.
@@ -77,7 +78,8 @@ def _calibrated(
     low, high = -most(b[1], a[1]), most(a[1], b[1])
     if request.alternative == "two-sided":
         # Where nothing cancels, as when both reach π = 1, the intervals as shown are enough.
-        plain = np.subtract(a[0].confidence_interval, b[0].confidence_interval[::-1])
+        first, second = a[0].confidence_interval, b[0].confidence_interval
+        plain = first.low - second.high, first.high - second.low
         narrower = (low < high) & (high - low < plain[1] - plain[0])
         low, high = np.where(narrower, (low, high), plain)
         beyond, reach, sides = np.maximum(low, -high), (high - low) / 2, 2
@@ -87,7 +89,8 @@ def _calibrated(
         beyond, reach, sides = low, adjusted - low, 1
     # The p-value is the interval's error rate where a limit is 0. From there it rises as fast as
     # noise alone would make it, and falls as slowly as if the whole interval were noise.
-    scale = np.maximum(np.where(beyond > 0, np.maximum(reach / z, error), error), 1e-12)
+    z = normal_score(request.alpha)
+    scale = np.maximum(np.where(beyond > 0, np.maximum(reach / noise, error), error), 1e-12)
     tail = np.vectorize(math.erfc, otypes=[float])((z + beyond / scale) / math.sqrt(2)) / 2
     return low, high, np.where((beyond == 0) & (error == 0), 1, np.minimum(sides * tail, 1))
 
