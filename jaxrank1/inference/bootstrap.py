@@ -176,12 +176,6 @@ class Bootstrapped(NamedTuple):
     uncut_high: np.ndarray
 
 
-def bootstrap_samples(
-    request: Request, count: int, samples: Samples, estimator: Estimator, run: Run
-) -> Bootstrapped:
-    return bootstrap_each([request], count, samples, estimator, run)[0]
-
-
 def bootstrap_each(
     requests: Sequence[Request], count: int, samples: Samples, estimator: Estimator, run: Run
 ) -> list[Bootstrapped]:

@@ -53,7 +53,7 @@ class Residuals(Result):
             has been enlarged to make up for the estimate's bias.
 
     Example:
-        >>> table = [[90, 20, 20], [20, 20, 20], [20, 20, 20], [21, 19, 20]]
+        >>> table = [[250, 62, 55, 60], [58, 66, 57, 61], [63, 54, 60, 59], [57, 60, 65, 62]]
         >>> np.argwhere(jaxrank1.bootstrap(table, seed=1).residuals.low > 0).tolist()
         [[0, 0]]
     """

@@ -67,8 +67,8 @@ def _calibrated(
     a: Limited, b: Limited, request: Request, adjusted: np.ndarray, error: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # One limit alone is hardly nearer than one of two, so it holds as much noise.
-    noise = normal_score((1 - request.confidence_level) / 2)
-    cancelled = noise * np.maximum(a[0].standard_error + b[0].standard_error - error, 0)
+    z = normal_score((1 - request.confidence_level) / 2)
+    cancelled = z * np.maximum(a[0].standard_error + b[0].standard_error - error, 0)
 
     def most(a: BootstrapResult, b: BootstrapResult) -> np.ndarray:
         # A limit that stands at the last possible value has no noise in it to cancel.
@@ -82,17 +82,14 @@ def _calibrated(
         plain = first.low - second.high, first.high - second.low
         narrower = (low < high) & (high - low < plain[1] - plain[0])
         low, high = np.where(narrower, (low, high), plain)
-        beyond, reach, sides = np.maximum(low, -high), (high - low) / 2, 2
-    elif request.alternative == "less":
-        beyond, reach, sides = -high, high - adjusted, 1
-    else:
-        beyond, reach, sides = low, adjusted - low, 1
+    sides = {"less": -high, "greater": low}
+    beyond = sides.get(request.alternative, np.maximum(low, -high))
+    reach = np.abs(adjusted) - beyond
     # The p-value is the interval's error rate where a limit is 0. From there it rises as fast as
     # noise alone would make it, and falls as slowly as if the whole interval were noise.
-    z = normal_score(request.alpha)
-    scale = np.maximum(np.where(beyond > 0, np.maximum(reach / noise, error), error), 1e-12)
-    tail = np.vectorize(math.erfc, otypes=[float])((z + beyond / scale) / math.sqrt(2)) / 2
-    return low, high, np.where((beyond == 0) & (error == 0), 1, np.minimum(sides * tail, 1))
+    scale = np.maximum(np.where(beyond > 0, np.maximum(reach / z, error), error), 1e-12)
+    tails = np.vectorize(math.erfc, otypes=[float])((z + beyond / scale) / math.sqrt(2))
+    return low, high, np.where((beyond == 0) & (error == 0), 1, np.minimum(tails, 1))
 
 
 def _textbook(draws: np.ndarray, request: Request) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

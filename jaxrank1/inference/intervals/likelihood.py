@@ -13,6 +13,7 @@ _NEWTON_STEPS = 4
 # With no rest at all, κ would be 0 wherever the part misses a cell, and EM would lose its data.
 _MOST_SHARE = 1 - 1e-12
 _NEGLIGIBLE = 0.1  # An expected count that can't bind.
+_ROUNDS_A_CHECK = 50
 _LIMIT_ROUNDS = 500
 _LIMIT_REFINEMENTS = 6
 
@@ -23,15 +24,19 @@ def most_likely(
     """The model's part and the rest, of the likeliest population whose part has this `share`.
 
     Given the part M, the population is max(M, κ p), with κ making it sum to 1. EM improves M
-    from `start`, which is in the model, for so many `rounds`.
+    from `start`, which is in the model, for at most so many `rounds`.
     """
+    # In Fortran order, NumPy's sums within tables run along its vectors.
+    p, start = np.asfortranarray(p), np.asfortranarray(start)
     share = each(np.minimum(share, _MOST_SHARE), p)
     part = ahead = start * (share / mass(start))
     scale = np.ones_like(share)
-    for _ in range(rounds):
+    for done in range(1, rounds + 1):
         scale = _toward_unit_mass(ahead, p, scale)
         fit = model.closest(np.minimum(ahead, scale * p), part)
         part, before = fit * quotient(share, mass(fit)), part
+        if done % _ROUNDS_A_CHECK == 0 and np.abs(part - before).max() < 1e-12:
+            break
         growth = np.clip(quotient(part, before), 0.5, 2)
         # EM alone is slow, so each round starts from most of the last one's step ahead.
         ahead = part * (growth := np.sqrt(growth)) * np.sqrt(growth)
@@ -82,10 +87,8 @@ class RatioTest(NamedTuple):
 
     def near(self, start: np.ndarray, share: np.ndarray, rounds: int) -> Trial:
         """At the peak of the likelihood that EM reaches from `start`."""
-        # In Fortran order, NumPy's sums within tables run along its vectors.
-        p = np.asfortranarray(self.p)
-        part, rest = most_likely(self.model, p, np.asfortranarray(start), share, rounds)
-        deviance = 2 * self.n * _divergence(p, part + rest)
+        part, rest = most_likely(self.model, self.p, start, share, rounds)
+        deviance = 2 * self.n * _divergence(self.p, part + rest)
         binding = mass((rest == 0) & (part * each(self.n, part) > _NEGLIGIBLE)).ravel()
         freedom = np.maximum(binding + 1 - self.parameters, 1)
         variance = 2 / (9 * freedom)  # Of the cube root, which is nearly normal.
