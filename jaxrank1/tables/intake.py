@@ -55,7 +55,7 @@ def intake(
     check_choice("totals", totals, CHOICES["totals"])
     if isinstance(tables, Labelled):
         return tables
-    if type(tables) is np.ndarray or is_plain_list(tables):
+    if type(tables) is np.ndarray or (is_plain_list(tables) and tables):
         try:
             return Labelled(as_array(tables), None)
         except ValueError:
