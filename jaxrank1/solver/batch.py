@@ -140,7 +140,7 @@ def read_batch(
     found = intake(
         options.as_table(tables), totals=totals, invalid=invalid, multiway=options.multiway
     )
-    first = found.tables[0] if isinstance(found, Assorted) else found
+    first = next(iter(found.tables), None) if isinstance(found, Assorted) else found
     if isinstance(first, Survey) and options.groups is None and not np.size(options.given):
         options = dataclasses.replace(options, groups=first.groups, given=first.given)
     if isinstance(found, Assorted):
