@@ -87,6 +87,13 @@ def calls():
         Call("local search 8x8", solving(MANY, 8, 8, method="local")),
         Call("branch 12x12", lambda: jaxrank1.solve(cells(12, 12), method="branch"), steered=True),
         Call("tensor 3x3x3", lambda: jaxrank1.solve_multiway(cells(3, 3, 3)), steered=True),
+        Call("tall search 60x4", solving(3000, 60, 4)),
+        Call("quasi-symmetry 3x3", solving(100, 3, 3, model="quasi-symmetry"), steered=True),
+        Call(
+            "uniform association 9x9",
+            solving(1, 9, 9, model="uniform-association", time_limit=1),
+            steered=True,
+        ),
         Call("multilogit", lambda: jaxrank1.multilogit.fit(cells(MANY, 8), n_rows=3)),
     ]
 
