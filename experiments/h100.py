@@ -12,7 +12,6 @@ import importlib
 import pkgutil
 import re
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +23,7 @@ from jax.experimental import topologies
 
 import jaxrank1
 from experiments import hlo_counts
-from experiments.measuring import HAIR_EYE, heading, row
+from experiments.measuring import HAIR_EYE, figure, heading, row
 from jaxrank1.core import profile
 from jaxrank1.runtime.programs import Program
 
@@ -72,29 +71,36 @@ def calls():
     def simulating(table, **options):
         return lambda: jaxrank1.simulate(table, 592, MANY, **options)
 
+    def searching(table, **options):
+        return lambda: jaxrank1.solve(table, **options)
+
+    def testing():
+        return jaxrank1.independence_test(HAIR_EYE, n_resamples=MANY)
+
+    people = np.random.default_rng(0).integers(1, [[5], [5], [4]], (3, 600))
+    records = dict(zip("abw", people, strict=True))
     return [
         Call("simulate 4x4", simulating(HAIR_EYE)),
         Call("simulate 4x4, float32", simulating(HAIR_EYE, dtype="float32")),
-        Call("simulate 4x4, fixed rows", simulating(HAIR_EYE, fixed="rows")),
+        Call("simulate 4x4, with G²", simulating(HAIR_EYE, statistics="g2")),
         Call("simulate 3x2x2, strata", simulating(cells(3, 2, 2), given=0)),
-        Call(
-            "independence_test 4x4", lambda: jaxrank1.independence_test(HAIR_EYE, n_resamples=MANY)
-        ),
+        Call("survey 4x4", simulating(jaxrank1.survey(records, rows="a", cols="b", weights="w"))),
+        Call("independence_test 4x4", testing),
         *(Call(f"solve {n}x{n}", solving(MANY, n, n)) for n in (4, 6, 8)),
         Call("solve 50x2", solving(MANY, 50, 2)),
         Call("solve 4x4, free diagonal", solving(MANY, 4, 4, free="diagonal")),
         Call("sweep 4x4", solving(MANY, 4, 4, method="levin")),
         Call("local search 8x8", solving(MANY, 8, 8, method="local")),
-        Call("branch 12x12", lambda: jaxrank1.solve(cells(12, 12), method="branch"), steered=True),
-        Call("tensor 3x3x3", lambda: jaxrank1.solve_multiway(cells(3, 3, 3)), steered=True),
         Call("tall search 60x4", solving(3000, 60, 4)),
-        Call("quasi-symmetry 3x3", solving(100, 3, 3, model="quasi-symmetry"), steered=True),
+        Call("multilogit", lambda: jaxrank1.multilogit.fit(cells(MANY, 8), n_rows=3)),
+        Call("branch 12x12", searching(cells(12, 12), method="branch"), steered=True),
+        Call("tensor 3x3x3", lambda: jaxrank1.solve_multiway(cells(3, 3, 3)), steered=True),
+        Call("quasi-symmetry 3x3", searching(cells(3, 3), model="quasi-symmetry"), steered=True),
         Call(
             "uniform association 9x9",
-            solving(1, 9, 9, model="uniform-association", time_limit=1),
+            searching(cells(9, 9), model="uniform-association", time_limit=1),
             steered=True,
         ),
-        Call("multilogit", lambda: jaxrank1.multilogit.fit(cells(MANY, 8), n_rows=3)),
     ]
 
 
@@ -129,9 +135,10 @@ def compile_for_h100(request):
     function = functools.partial(request.program.function, *request.settings)
     # A call to Python can't be lowered without a real card, so a comparison stands in for it.
     question = mock.patch("jax.pure_callback", lambda _f, _flag, *x, **_: x[-1] >= x[0])
-    with profile.assuming(LAYOUT), jax.enable_x64(request.x64), question:
-        lowered = jax.jit(function, donate_argnums=request.program.donated).lower(*shapes)
-        return lowered.compile(dict(LAYOUT.compiler_options))
+    with profile.assuming(LAYOUT), profile.compiling() as options, jax.enable_x64(request.x64):
+        with question:
+            lowered = jax.jit(function, donate_argnums=request.program.donated).lower(*shapes)
+        return lowered.compile(options)
 
 
 def every_program():
@@ -146,26 +153,29 @@ def every_program():
 
 
 def report(call, name, request, dump):
-    start = time.perf_counter()
     compiled = compile_for_h100(request)
-    seconds, text = time.perf_counter() - start, compiled.as_text()
+    text = compiled.as_text()
     if dump:
         (dump / re.sub(r"\W+", "-", f"{call.name} {name}")).with_suffix(".txt").write_text(text)
     counts = hlo_counts.count(text)
-    at_once = 1 if call.steered else jax.tree.leaves(compiled.out_info)[0].shape[0]
+    at_once = jax.tree.leaves(compiled.out_info)[0].shape[0]
+
+    def traffic(counts):
+        if call.steered:
+            return f"{figure(counts.bytes / 1e6)} MB in all"
+        return f"{figure(counts.bytes / at_once / 1e3)} KB each"
 
     def turns(counts):
         return "; ".join(
-            f"{loop.kernels} kernels, {loop.bytes / at_once:,.0f} bytes"
-            + (f", {loop.branches} branches" if loop.branches else "")
-            + (f" ({turns(loop)})" if loop.loops else "")
+            f"{loop.kernels} kernels, {traffic(loop)}"
+            + (f", branches: {loop.branches}" if loop.branches else "")
+            + (f" (within it: {turns(loop)})" if loop.loops else "")
             for loop in counts.loops
         )
 
-    scratch = compiled.memory_analysis().temp_size_in_bytes
-    numbers = at_once, counts.kernels, counts.bytes / at_once, counts.branches
-    cells = [f"{x:,.0f}" for x in (*numbers, scratch / 1e6, seconds)]
-    row(call.name, f"`{name}`", *cells, turns(counts) or "none")
+    scratch = f"{compiled.memory_analysis().temp_size_in_bytes / 1e6:,.0f}"
+    once = counts.kernels, traffic(counts), counts.branches
+    row(call.name, f"`{name}`", scratch, *once, turns(counts) or "none")
 
 
 def main():
@@ -180,14 +190,13 @@ def main():
         arguments.dump.mkdir(parents=True, exist_ok=True)
     jax.config.update("jax_platforms", "cpu")
     names, seen = every_program(), set()
-    heading(
-        *("Call", "Program", "At once", "Kernels", "Bytes each", "Branches"),
-        *("Scratch, MB", "Compile, s", "A turn of each loop that the host steers"),
-    )
+    columns = "Call", "Program", "Scratch, MB", "Kernels", "Traffic", "Branches"
+    heading(*columns, "A turn of each loop that the host steers")
     for call in chosen:
         for request in requests_of(call):
-            single = max(x.size for x in jax.tree.leaves(request.shapes)) < 100 and not call.steered
-            if request not in seen and not single:
+            # `simulate` also solves its one true table, which tells nothing new.
+            small = max(x.size for x in jax.tree.leaves(request.shapes)) < 10_000
+            if request not in seen and (call.steered or not small):
                 seen.add(request)
                 report(call, names[request.program], request, arguments.dump)
     if not arguments.words and (missed := names.keys() - {request.program for request in seen}):
