@@ -6,13 +6,16 @@ The samples are of people in clusters, from NumPy's generator. They share nothin
 which jaxrank1 draws a survey's tables.
 """
 
+import argparse
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import jaxrank1
-from experiments.measuring import HAIR_EYE
+from experiments.measuring import HAIR_EYE, fresh_python, heading, row
 
 
 class Design(NamedTuple):
@@ -37,6 +40,8 @@ class Design(NamedTuple):
     """The standard deviation of the logarithm of the weights, beyond that."""
 
 
+COLUMNS = {"weights": "weight", "clusters": "cluster", "strata": "stratum"}
+DRAWS = {"n_resamples": 399, "seed": 1}
 DESIGNS = [
     Design("weights alone", 1000, 1, informative=6, noise=0.6),
     Design("200 clusters of 5", 200, 5, 10, alike=0.05, informative=2, noise=0.2),
@@ -44,6 +49,7 @@ DESIGNS = [
     Design("60 of 20, margins", 60, 20, 30, margins=0.6, informative=3, noise=0.3),
     Design("40 of 50, strength", 40, 50, 4, alike=0.01, strength=1, informative=2),
     Design("40 of 30, whole rows", 40, 30, 1, alike=0.03, whole_rows=True),
+    Design("20 of 200, strength", 20, 200, 2, strength=1, informative=2),
     Design("20 of 50, no effect", 20, 50, 4),
     Design("20 of 100", 20, 100, 4, alike=0.03, margins=0.3, informative=3, noise=0.2),
     Design("20 of 15, sparse", 20, 15, 2, alike=0.05, informative=2, noise=0.3),
@@ -55,11 +61,13 @@ def independent(table):
 
 
 H = HAIR_EYE / HAIR_EYE.sum()
+TREND = np.exp(np.outer(*[np.linspace(-1, 1, 6)] * 2))
 TRUTHS = {
     "E": independent(H),
     "H": H,
     "0.7 U + diagonal": 0.7 / 16 + 0.3 * np.eye(4) / 4,
     "2x2": np.array([[0.35, 0.15], [0.2, 0.3]]),
+    "6x6 trend": TREND / TREND.sum(),
 }
 NULLS = {
     "E": independent(H),
@@ -103,10 +111,140 @@ def draw_records(truth, design, rng):
 
 
 def draw_surveys(truth, design, count, seed):
-    rng, names = np.random.default_rng(seed), {"rows": "a", "cols": "b", "weights": "weight"}
+    rng = np.random.default_rng(seed)
     return [
-        jaxrank1.survey(
-            draw_records(truth, design, rng), **names, clusters="cluster", strata="stratum"
-        )
+        jaxrank1.survey(draw_records(truth, design, rng), rows="a", cols="b", **COLUMNS)
         for _ in range(count)
     ]
+
+
+def draw_answers(rng, n, levels, planted, clusters=None):
+    """Skewed variables, of which the first `planted` pairs copy each other in 30% of people.
+
+    In clusters, each variable leans its own way in each cluster, and the weights vary.
+    """
+    cluster = np.arange(n) % (clusters or 1)
+    scores = rng.normal(size=(len(levels), n))
+    if clusters:
+        scores = 0.87 * scores + 0.5 * rng.normal(size=(len(levels), clusters))[:, cluster]
+    for k in range(planted):
+        scores[2 * k + 1] = np.where(rng.random(n) < 0.3, scores[2 * k], scores[2 * k + 1])
+    answers = {}
+    for k, size in enumerate(levels):
+        shares = np.sort(rng.dirichlet([3] * size))
+        answers[f"v{k}"] = np.digitize(scores[k], np.quantile(scores[k], shares.cumsum()[:-1]))
+    if clusters:
+        answers |= {"weight": rng.lognormal(0, 0.4, n), "cluster": cluster, "stratum": cluster % 4}
+    return pd.DataFrame(answers)
+
+
+def is_planted(screen, planted):
+    first, second = (screen[side].str[1:].astype(int) for side in ("first", "second"))
+    return (first % 2 == 0) & (second == first + 1) & (second < 2 * planted)
+
+
+def ignoring_design(surveys):
+    return {"counts": [x.values for x in surveys], "n": [x.n for x in surveys]}
+
+
+def percent(flags):
+    return f"{np.mean(flags):.1%}"
+
+
+def coverage(count):
+    def covers(truth, **options):
+        low, high = jaxrank1.bootstrap(**options, **DRAWS).confidence_interval
+        pi = jaxrank1.solve(truth).pi
+        return percent((low <= pi + 1e-9) & (pi - 1e-9 <= high))
+
+    heading("Design", "Design effect", *TRUTHS, "2x2, design ignored")
+    for number, design in enumerate(DESIGNS):
+        found, effects = [], []
+        for name, truth in TRUTHS.items():
+            surveys = draw_surveys(truth, design, count, seed=[number, len(found)])
+            found.append(covers(truth, counts=surveys))
+            effects.append(np.mean([x.design_effect for x in surveys]))
+            if name == "2x2":
+                ignored = covers(truth, **ignoring_design(surveys))
+        row(design.name, f"{min(effects):.1f} to {max(effects):.1f}", *found, ignored)
+
+
+def size(count):
+    def rejects(**options):
+        return percent(jaxrank1.independence_test(**options, **DRAWS).pvalue <= 0.05)
+
+    heading("Design", *NULLS, "E, design ignored")
+    for number, design in enumerate(DESIGNS):
+        found = []
+        for name, truth in NULLS.items():
+            surveys = draw_surveys(truth, design, 2 * count, seed=[number, len(found), 1])
+            found.append(rejects(counts=surveys))
+            if name == "E":
+                ignored = rejects(**ignoring_design(surveys))
+        row(design.name, *found, ignored)
+
+
+def plain(count):
+    heading("Truth", "Width against the plain call's")
+    for name, truth in TRUTHS.items():
+        surveys = draw_surveys(truth, Design("", 500, 1), count // 5, seed=0)
+        own, other = (
+            np.subtract(*jaxrank1.bootstrap(**options, **DRAWS).confidence_interval).mean()
+            for options in ({"counts": surveys}, ignoring_design(surveys))
+        )
+        row(name, f"{own / other:.3f}")
+
+
+def discoveries(count):
+    """Six variables of 2 or 3 levels in planted pairs, among ten of 4 to 7 levels."""
+    heading(
+        "Sample",
+        "False discovery rate",
+        "Planted pairs found",
+        "Planted among the first three",
+        "The same, by the estimate",
+        "Any discovery with nothing planted",
+    )
+    levels, rng = [2, 2, 3, 3, 2, 3, *np.resize([4, 5, 6, 7], 10)], np.random.default_rng(0)
+    for name, clusters in (("1,000 people", None), ("The same in 40 clusters", 40)):
+        found, options = [], COLUMNS if clusters else {}
+        for seed in range(count // 10):
+            screen, empty = (
+                jaxrank1.pairs(draw_answers(rng, 1000, levels, k, clusters), seed=seed, **options)
+                for k in (3, 0)
+            )
+            planted, chosen = is_planted(screen, 3), screen.qvalue <= 0.05
+            found.append(
+                [
+                    (chosen & ~planted).sum() / max(chosen.sum(), 1),
+                    chosen[planted].mean(),
+                    planted[:3].mean(),
+                    planted[screen.pi_star.nlargest(3).index].mean(),
+                    (empty.qvalue <= 0.05).any(),
+                ]
+            )
+        row(name, *map(percent, np.transpose(found)))
+
+
+def speed(_):
+    """Forty variables of 2 to 9 levels with ten planted pairs, from a file, in a new process."""
+    heading("Sample", "Seconds", "Peak MB")
+    flags = [f"--{option}={name}" for option, name in COLUMNS.items()]
+    for n, clusters in ((2000, None), (100_000, None), (2000, 100), (100_000, 1000)):
+        rng = np.random.default_rng(0)
+        answers = draw_answers(rng, n, rng.permutation(np.resize(range(2, 10), 40)), 10, clusters)
+        with tempfile.TemporaryDirectory() as folder:
+            answers.to_csv(path := Path(folder) / "answers.csv", index=False)
+            command = ["-m", "jaxrank1", "--no-cache", "pairs", path, *flags * bool(clusters)]
+            name = f"{n:,} people" + (f" in {clusters:,} clusters" if clusters else "")
+            row(name, *fresh_python(*command)[1:])
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (coverage, size, plain, discoveries, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=parts)
+    parser.add_argument("--samples", type=int, default=1000)
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        parts[name](arguments.samples)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from jaxrank1.inference.jackknife import JackknifeResult as JackknifeResult
     from jaxrank1.inference.jackknife import jackknife as jackknife
     from jaxrank1.inference.moments import MonteCarloErrors as MonteCarloErrors
+    from jaxrank1.inference.pairs import pairs as pairs
     from jaxrank1.inference.residuals import Residuals as Residuals
     from jaxrank1.inference.simulation import Simulation as Simulation
     from jaxrank1.inference.simulation import draw as draw
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from jaxrank1.study.summary import summarize_study as summarize_study
     from jaxrank1.tables.read import read_table as read_table
     from jaxrank1.tables.survey import Survey as Survey
-    from jaxrank1.tables.survey import survey as survey
+    from jaxrank1.tables.survey_file import survey as survey
 else:
     # Names load on first use, so that `jaxrank1 --help` does not wait for JAX.
     _SUBMODULES = ("core", "multilogit", "reference")
@@ -72,7 +73,8 @@ else:
         "summarize_study": "study.summary",
         "read_table": "tables.read",
         "Survey": "tables.survey",
-        "survey": "tables.survey",
+        "survey": "tables.survey_file",
+        "pairs": "inference.pairs",
     }
     __all__ = [*_SUBMODULES, *_HOMES]
 

@@ -6,6 +6,7 @@ from jaxrank1 import __version__
 from jaxrank1.cli.bootstrap import bootstrap, model_test
 from jaxrank1.cli.compare import compare
 from jaxrank1.cli.fit import fit
+from jaxrank1.cli.pairs import pairs
 from jaxrank1.cli.start import hasten
 from jaxrank1.cli.study import study
 from jaxrank1.cli.summary import summary
@@ -30,5 +31,6 @@ main.add_command(fit)
 main.add_command(bootstrap)
 main.add_command(compare)
 main.add_command(model_test)
+main.add_command(pairs)
 main.add_command(study)
 main.add_command(summary)

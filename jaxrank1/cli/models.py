@@ -1,6 +1,5 @@
 """The options that say which model to fit and how, for every command that solves."""
 
-import csv
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -11,6 +10,7 @@ import click
 import numpy as np
 
 from jaxrank1.cli.errors import friendly_errors, note
+from jaxrank1.cli.source import column_names
 from jaxrank1.messages import listing
 from jaxrank1.options import Method, ModelName, Precision
 from jaxrank1.tables.labels import Labelled
@@ -156,6 +156,6 @@ def read_scores(texts: tuple[str, ...]) -> list[float] | list[list[float]] | Non
 
 
 def _axes(text: str, numbered: bool) -> list[Any]:
-    """Names between commas, quoted as in a CSV file; or for a .npy file, numbers of axes."""
-    names = next(csv.reader([text], skipinitialspace=True), [])
+    """Names of columns, or for a .npy file, numbers of axes."""
+    names = column_names(text)
     return [int(x) if numbered and x.removeprefix("-").isdecimal() else x for x in names]

@@ -1,14 +1,15 @@
 """The FILE argument and the options that say how to read it, for every command."""
 
-import dataclasses
+import csv
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import click
 
+from jaxrank1.tables.read import TableFile
 from jaxrank1.tables.reading import CHOICES
-from jaxrank1.tables.survey import SurveyFile
+from jaxrank1.tables.survey_file import SurveyFile
 
 # Each option's word for its value, unless it has choices, and its explanation.
 _OPTIONS = {
@@ -32,16 +33,35 @@ _OPTIONS = {
 }
 
 
+_OF_TABLES = ("rows", "cols", "by", "totals", "labels", "unit")
+
+
 def table_source(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command FILE and the reading options, which it receives as `source`, a TableFile."""
+    return _source(command, list(_OPTIONS), SurveyFile.or_plain)
 
+
+def records_source(command: Callable[..., None]) -> Callable[..., None]:
+    """The same for a command that takes a file of records whole. It receives a SurveyFile."""
+    return _source(command, [x for x in _OPTIONS if x not in _OF_TABLES], lambda file: file)
+
+
+def _source(
+    command: Callable[..., None], names: list[str], settle: Callable[[SurveyFile], TableFile]
+) -> Callable[..., None]:
     @functools.wraps(command)
-    def wrapper(**options: Any) -> None:
-        fields = {field.name: options.pop(field.name) for field in dataclasses.fields(SurveyFile)}
-        command(source=SurveyFile(**fields).or_plain(), **options)
+    def wrapper(path: str, **options: Any) -> None:
+        file = SurveyFile(path, **{name: options.pop(name) for name in names})
+        command(source=settle(file), **options)
 
-    for name, (word, explanation) in reversed(_OPTIONS.items()):
+    for name in reversed(names):
+        word, explanation = _OPTIONS[name]
         choices = click.Choice(CHOICES[name]) if name in CHOICES else None
         flag = f"--{name.replace('_', '-')}"
         click.option(flag, metavar=word, type=choices, help=explanation)(wrapper)
     return click.argument("path", metavar="FILE")(wrapper)
+
+
+def column_names(text: str) -> list[str]:
+    """Names between commas, quoted as in a CSV file."""
+    return next(csv.reader([text], skipinitialspace=True), [])

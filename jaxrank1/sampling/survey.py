@@ -1,6 +1,7 @@
 """Draws that vary as a survey's weighted table does, from any population near it."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import jax
@@ -15,6 +16,7 @@ from jaxrank1.sampling.designs import Multinomial, Populations, Sampling
 _SCALE_PLACE = 2**31 - 1  # In each stream, past those of the cells.
 _LARGEST_EFFECT = 4.0
 _SPREAD_FIELDS = ("directions", "stretch", "effects", "doubt")
+_times = functools.partial(jnp.matmul, precision="highest")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,13 +44,13 @@ class Surveyed(Multinomial):
     def draw(self, prepared: Sequence[jax.Array], streams: Streams) -> jax.Array:
         means, scales, units, directions, stretch, effects, doubt, *simple = prepared
         counts = self._simple.draw(simple, streams).reshape(*streams.replicate.shape, -1)
-        noise = ((counts - means[:, None]) * scales[:, None]) @ directions
+        noise = _times((counts - means[:, None]) * scales[:, None], directions)
         # A variance that few clusters estimate gives the noise a t's tails. Wilson and Hilferty's
         # formula gives the chi-squared.
         normal = normal_quantile(streams.uniform(jnp.full(1, _SCALE_PLACE), counts.dtype))
         a = doubt[:, None] * (2 / 9)
         root = jnp.maximum(1 - a + normal[0, ..., None] * jnp.sqrt(a), 0.1)
-        change = ((noise @ stretch) / (root * jnp.sqrt(root)) - noise) @ effects
+        change = _times(_times(noise, stretch) / (root * jnp.sqrt(root)) - noise, effects)
         factors = jnp.exp(jnp.clip(change, -_LARGEST_EFFECT, _LARGEST_EFFECT))
         return (counts * units[:, None] * factors).reshape(-1, *self.shape)
 

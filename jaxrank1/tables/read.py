@@ -69,7 +69,7 @@ class TableFile(Reading):
         columns = list(map(frame.column, names))
         if not len(frame):
             raise ValueError("It has a header, but no lines below it.")
-        refuse_second_header(frame, columns)
+        refuse_second_header(frame, columns or frame.columns[-2:])
         return without_notes(frame, counted=self.count not in (None, 1, "1"))
 
     def tabulate(self, factors: Sequence[Hashable]) -> Labelled:

@@ -34,7 +34,7 @@ def tabulate(
     if count is not None:
         frame, weights, percent = _counted_lines(frame, factors, count, reading, invalid)
     elif reading.count is None:
-        _refuse_forgotten_counts(frame, factors)
+        refuse_forgotten_counts(frame, factors)
     columns = [frame.columns[j] for j in factors]
     # Levels are taken before missing values go, so that a group with nothing left is still shown.
     found = [categorize(frame, c, reading, beside_counts=count is not None) for c in columns]
@@ -118,21 +118,29 @@ def _noun(column: Column) -> str:
     return f"{quote(column.title)} level" if column.title else "level"
 
 
-def _refuse_forgotten_counts(frame: Frame, factors: Sequence[int]) -> None:
-    """Counting each line of a file of cells once would give a table of ones."""
+def holds_numbers(column: Column) -> bool:
+    """Whether the column has numbers and nothing else, and they are not declared to be codes."""
+    texts = column.sample.texts
+    return (
+        not column.categorical
+        and any(map(is_number, texts))
+        and all(is_number(text) or means_missing(text) for text in texts)
+    )
+
+
+def refuse_forgotten_counts(frame: Frame, factors: Sequence[int], *, records: bool = False) -> None:
+    """Counting each line of a file of cells once would give a table of ones.
+
+    If the caller expects `records`, only a column's name can raise the doubt.
+    """
     chosen = [frame.columns[j] for j in factors]
     others = [column for column in frame.columns if column not in chosen]
-    numeric = [
-        column
-        for column in others
-        if column.title
-        and not column.categorical
-        and any(map(is_number, column.sample.texts))
-        and all(is_number(text) or means_missing(text) for text in column.sample.texts)
-    ]
+    numeric = [column for column in others if column.title and holds_numbers(column)]
     named = (means_count, means_weight, means_percent, lambda name: name.casefold() == "value")
     suspects = [column for test in named for column in numeric if test(column.title)]
-    if not suspects and (rest := [c for c in numeric if not is_series(c.sample.lines())]):
+    if not (suspects or records) and (
+        rest := [c for c in numeric if not is_series(c.sample.lines())]
+    ):
         grouping = [column for column in others if column is not rest[-1] and _groups(column)]
         lines = list(zip(*(column.sample.codes for column in chosen), strict=True))
         if len(set(lines)) == len(lines) or name_distinct_cells([*chosen, *grouping]):

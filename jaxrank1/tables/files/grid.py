@@ -35,11 +35,15 @@ class Grid:
         return cls(list(compress(lines, filled)), list(compress(count(1), filled)), delimiter)
 
     def records(self, names: Sequence[Hashable]) -> Frame:
-        """All that is below the line that has the most of these names."""
+        """All that is below the line that has the most of these names, and is no mere title."""
         wanted = {text_of(tidy(name)).casefold() for name in names}
         top = max(
             range(min(len(self.lines), _LOWEST_HEADER)),
-            key=lambda i: (len(wanted & {cell.casefold() for cell in self.lines[i]}), -i),
+            key=lambda i: (
+                len(wanted & {cell.casefold() for cell in self.lines[i]}),
+                sum(map(bool, self.lines[i])) > 1,
+                -i,
+            ),
         )
         if top + 1 == len(self.lines):
             raise ValueError("It has a header, but no lines below it.")

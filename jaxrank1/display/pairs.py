@@ -1,0 +1,145 @@
+"""The screen of pairs: its order, its report and its heat map."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxrank1.display.blocks import Block, Sheet, shorten
+from jaxrank1.display.plots import new_figure, plain_text
+from jaxrank1.display.result import Result
+from jaxrank1.display.tidy import Tidy
+from jaxrank1.tables.labels import Labels, text_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_DISCOVERY_RATE = 0.05
+_MOST_DRAWN = 60
+_SHOWN = {
+    "n": ("n", ","),
+    "pi_star": ("pi*", "z.3f"),
+    "adjusted_pi_star": ("adjusted", "z.3f"),
+    "pi_star_low": ("low", "z.3f"),
+    "pi_star_high": ("high", "z.3f"),
+    "pvalue": ("p-value", ".2g"),
+    "qvalue": ("q-value", ".2g"),
+    "design_effect": ("design effect", ".2f"),
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Screen(Result):
+    """A line for each pair of variables, with the surest associations first."""
+
+    columns: Mapping[str, np.ndarray]
+    variables: Sequence[Hashable]
+    """In the order of the records."""
+    confidence_level: float
+    seed: int
+    top: int = 20
+    """How many lines the report shows."""
+
+    @classmethod
+    def ranked(
+        cls,
+        pairs: Sequence[tuple[Hashable, Hashable]],
+        figures: Mapping[str, np.ndarray],
+        confidence_level: float,
+        seed: int,
+    ) -> Screen:
+        """By the lower limit of π*, which sparse tables don't raise as they do the estimate."""
+        first, second = (np.fromiter(side, object) for side in zip(*pairs, strict=True))
+        keys = -figures["adjusted_pi_star"], figures["pvalue"], -figures["pi_star_low"]
+        order, columns = np.lexsort(keys), {"first": first, "second": second, **figures}
+        variables = list(dict.fromkeys([*first, *second]))
+        return cls({x: columns[x][order] for x in columns}, variables, confidence_level, seed)
+
+    def to_frame(self) -> pd.DataFrame:
+        frame = self._tidy().frame().iloc[:, 1:].infer_objects()
+        frame.attrs["seed"] = self.seed
+        return frame
+
+    def plot(self) -> Figure:
+        """A heat map of the lower limits. Of very many variables, it has those of the top pairs."""
+        pairs = list(zip(self.columns["first"], self.columns["second"], strict=True))
+        top = list(dict.fromkeys(name for pair in pairs for name in pair))[:_MOST_DRAWN]
+        rows = across = [name for name in self.variables if name in top]
+        if len(partners := set(self.columns["second"])) == 1 and len(pairs) > 1:
+            rows, across = [name for name in rows if name not in partners], list(partners)
+        low, found = np.full((len(rows), len(across)), np.nan), []
+        for k, pair in enumerate(pairs):
+            for one, other in (pair, pair[::-1]):
+                if one in rows and other in across:
+                    place = rows.index(one), across.index(other)
+                    low[place] = self.columns["pi_star_low"][k]
+                    found += [place] * int(self.columns["qvalue"][k] <= _DISCOVERY_RATE)
+
+        texts = [[shorten(text_of(name), 28) for name in side] for side in (rows, across)]
+        cell, margin = (
+            np.clip(5 / len(rows), 0.17, 0.55),
+            0.075 * max(map(len, texts[0] + texts[1])),
+        )
+        figure = new_figure(
+            max(cell * len(across) + margin + 1.6, 5.6), max(cell * len(rows) + margin + 1, 3.6)
+        )
+        axes = figure.subplots()
+        top_value = np.max(low, initial=0.02, where=~np.isnan(low))
+        image = axes.imshow(low, cmap="Oranges", vmin=0, vmax=top_value)
+        label = f"q-value up to {_DISCOVERY_RATE}"
+        axes.plot(*np.reshape(found, (-1, 2)).T[::-1], "k.", markersize=4, label=label)
+        axes.set_yticks(range(len(rows)), texts[0], size=9, **plain_text())
+        axes.set_xticks(range(len(across)), texts[1], size=9, rotation=90, **plain_text())
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        figure.colorbar(image, shrink=0.8)
+        figure.suptitle(
+            f"π* is at least this: the lower limit of its {self._level} interval", size=11
+        )
+        figure.legend(loc="outside lower center", frameon=False)
+        return figure
+
+    @property
+    def _level(self) -> str:
+        return f"{self.confidence_level * 100:.6g}%"
+
+    def _tidy(self) -> Tidy:
+        return Tidy(Labels.numbered([len(self.columns["n"])]), self.columns)
+
+    def _report(self) -> list[Block]:
+        columns, count = self.columns, len(self.columns["n"])
+        shown = {name: _SHOWN[name] for name in _SHOWN if name in columns}
+        rows = [
+            [
+                " by ".join(shorten(text_of(columns[x][k]), 18) for x in ("first", "second")),
+                *(format(columns[x][k], form).replace("nan", "") for x, (_, form) in shown.items()),
+            ]
+            for k in range(min(count, self.top))
+        ]
+        which = f"The first {self.top} of {count:,} pairs" if count > self.top else "Each pair"
+        found = np.count_nonzero(columns["qvalue"] <= _DISCOVERY_RATE)
+        return [
+            f"{which}, by the low end of the {self._level} interval for pi* (seed {self.seed}).",
+            Sheet("", ["", *(heading for heading, _ in shown.values())], rows),
+            f"Pairs with a q-value up to {_DISCOVERY_RATE}: {found:,} of {count:,}. No more than "
+            f"{_DISCOVERY_RATE:.0%} of them are expected to be independent.",
+        ]
+
+    def _saved(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        return frame.assign(
+            **{x: frame[x].map(text_of) for x in ("first", "second")}, seed=self.seed
+        )
+
+    def _record(self) -> dict[str, object]:
+        names = {x: list(map(text_of, self.columns[x])) for x in ("first", "second")}
+        return {
+            **self.columns,
+            **names,
+            "confidence_level": self.confidence_level,
+            "seed": self.seed,
+        }

@@ -1,0 +1,200 @@
+"""A screen of every pair of variables, made of batched calls of the bootstrap and the test."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxrank1.display.pairs import Screen
+from jaxrank1.inference.bootstrap import bootstrap
+from jaxrank1.inference.independence import independence_test
+from jaxrank1.messages import listing, note
+from jaxrank1.options import Seed, whole_number
+from jaxrank1.sampling.seeds import settle_seed
+from jaxrank1.tables import survey
+from jaxrank1.tables.labels import Labelled
+from jaxrank1.tables.read import Source
+from jaxrank1.tables.survey_file import SurveyFile
+from jaxrank1.tables.variables import Names, Variables, read_variables
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Shape = tuple[int, ...]
+
+MAX_LEVELS = 12
+"""Of the variable in a pair that has fewer."""
+MAX_CELLS = 20_000
+
+_COMPILING = 7e7  # What a shape's programs cost, as vertices for each table times `n_resamples`.
+_MOST_ENUMERATED = (
+    20_000  # Vertices. A screen's tables are mostly near flat, where a search is slow.
+)
+_VALUES_AT_A_TIME = 2**25  # Bounds the memory of the tables in one call, with their designs.
+# A test draws five times as many tables again while few were as extreme, and its q-value is large.
+_GROWTH, _FEW_EXTREME, _SMALL_QVALUE = 5, 10, 0.01
+_FIGURES = ("pi_star", "adjusted_pi_star", "pi_star_low", "pi_star_high")
+
+
+def pairs(
+    records: Source,
+    columns: Names = None,
+    *,
+    seed: Seed | None = None,
+    against: Hashable | None = None,
+    given: Names = (),
+    weights: Hashable | None = None,
+    clusters: Hashable | None = None,
+    strata: Hashable | None = None,
+    n_resamples: int = 199,
+    confidence_level: float = 0.95,
+    count: Hashable | None = None,
+    missing: str | None = None,
+    missing_codes: str | float | Iterable[str | float] | None = None,
+    spellings: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """π* for every pair of categorical variables, with the surest associations first.
+
+    Each pair leaves out the respondents who lack one of its answers. Columns that are left out,
+    such as identifiers and measurements, are named in a `TableNote` warning.
+
+    Args:
+        records: A frame or a file with a line for each respondent.
+        columns: The variables. By default, each column of 2 to 12 numbers or up to 50 texts.
+        against: Pair each variable with this column alone.
+        given: One or more columns to condition on, such as the total score in a test.
+        weights, clusters, strata: The columns of a survey's design, as in `survey`.
+        n_resamples: The draws for each pair. Small p-values get as many more as q-values need.
+        seed, confidence_level, progress: As in `bootstrap`.
+        count, missing, missing_codes, spellings, decimal, sheet, delimiter, encoding: As in
+            `survey`.
+
+    Returns:
+        A line for each pair, in falling order of the lower limit: `first`, `second`, `n`,
+        `pi_star`, `adjusted_pi_star`, `pi_star_low`, `pi_star_high`, `pvalue` and `qvalue`; and for
+        a survey, `design_effect`. Of the pairs with a `qvalue` up to 0.05, no more than 5% are
+        expected to be independent. `attrs["seed"]` repeats the run.
+
+    Raises:
+        ValueError: As in `survey`, and if there is no pair of categorical columns.
+
+    Example:
+        >>> people = {"a": list("xxyy") * 50, "b": list("uuvv") * 50, "c": list("pqpq") * 50}
+        >>> jaxrank1.pairs(people, seed=1).loc[0, ["first", "second"]].tolist()
+        ['a', 'b']
+    """
+    reading = {name: x for name, x in locals().items() if name in SurveyFile.__dataclass_fields__}
+    variables = read_variables(SurveyFile(records, **reading), columns, against, given)
+    return screen(variables, seed, n_resamples, confidence_level, progress).to_frame()
+
+
+def screen(
+    variables: Variables,
+    seed: Seed | None = None,
+    n_resamples: int = 199,
+    confidence_level: float = 0.95,
+    progress: bool | None = None,
+) -> Screen:
+    """What `pairs` finds, as a result that can be printed, saved and drawn."""
+    settled = settle_seed(seed)
+    if not isinstance(settled, int):
+        raise ValueError("seed must be one number for all the pairs.")
+    draws = whole_number("n_resamples", n_resamples, 2, 10**6)
+    sizes = np.array(list(map(variables.size, variables.pairs)))
+    shapes = {k: shape for k, shape in _within_limits(variables).items() if sizes[k]}
+    shapes = _padded(shapes, draws) if shapes else {}
+    options: dict[str, Any] = {"seed": settled, "progress": progress}
+    if variables.given:
+        options |= {"groups": [-2, -1], "given": -3}
+    if all(_vertices(shape) <= _MOST_ENUMERATED for shape in shapes.values()):
+        options["method"] = "exact"
+    names = [*_FIGURES, "pvalue", "qvalue", *["design_effect"] * variables.surveyed]
+    found = {name: np.full(len(sizes), np.nan) for name in names}
+    uncertified, pvalue = 0, found["pvalue"]
+
+    def test(numbers: list[int], tables: list[Labelled]) -> int:
+        result = independence_test(tables, n_resamples=draws, **options)
+        pvalue[numbers] = result.pvalue
+        return int(np.sum(result.n_uncertified))
+
+    for numbers, tables in _batches(variables, shapes, draws):
+        result = bootstrap(tables, n_resamples=draws, confidence_level=confidence_level, **options)
+        figures = result.to_frame()
+        for name in found.keys() & figures:
+            found[name][numbers] = figures[name]
+        uncertified += int(np.sum(result.n_uncertified)) + test(numbers, tables)
+    while shapes:
+        found["qvalue"] = qvalues(pvalue)
+        rough = (pvalue * (draws + 1) < _FEW_EXTREME + 0.5) & (found["qvalue"] > _SMALL_QVALUE)
+        shapes, draws = {k: x for k, x in shapes.items() if rough[k]}, (draws + 1) * _GROWTH - 1
+        uncertified += sum(test(*batch) for batch in _batches(variables, shapes, draws))
+    if uncertified:
+        note(f"{uncertified:,} solutions are not certified, so their pi* may be too high.")
+    titles = [(first.name, second.name) for first, second in variables.pairs]
+    return Screen.ranked(titles, {"n": sizes, **found}, confidence_level, settled)
+
+
+def qvalues(pvalue: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's adjusted p-values. NaN stands for no test."""
+    tests = np.count_nonzero(~np.isnan(pvalue))
+    order, qvalue = np.argsort(pvalue)[:tests][::-1], np.full(len(pvalue), np.nan)
+    qvalue[order] = np.minimum.accumulate(pvalue[order] * tests / np.arange(tests, 0, -1))
+    return qvalue
+
+
+def _within_limits(variables: Variables) -> dict[int, Shape]:
+    """The shape of each pair that can be screened, by its number. The others are noted."""
+    most = survey.MAX_CELLS if variables.surveyed else MAX_CELLS
+    shapes = dict(enumerate(map(variables.shape, variables.pairs)))
+    if large := [k for k, x in shapes.items() if x[-1] > MAX_LEVELS or math.prod(x) > most]:
+        names = (" by ".join(column.title for column in variables.pairs[k]) for k in large)
+        note(
+            f"Pairs with more than {MAX_LEVELS} levels on both sides, or {most:,} cells, have no "
+            f"figures: {listing(names)}. Merge some categories, or bootstrap those tables."
+        )
+    return {k: shapes[k] for k in sorted(shapes.keys() - large)}
+
+
+def _vertices(shape: Shape) -> int:
+    return math.comb(shape[-2] + shape[-1] - 2, shape[-1] - 1)
+
+
+def _padded(shapes: Mapping[int, Shape], draws: int) -> dict[int, Shape]:
+    """A shape to hold each table. One gets its own programs only if they repay compiling."""
+    counts = collections.Counter(shapes.values())
+    own = np.array(list(counts))
+    holds = (own[:, None] >= own).all(2)
+    work = np.array([math.prod(x[:-2]) * _vertices(x) + 3.0 * math.prod(x) for x in counts])
+    costs = np.where(holds, np.outer(work, list(counts.values())) * draws, np.inf)
+    chosen = holds.sum(0) == 1
+    while (savings := np.maximum(costs[chosen].min(0) - costs, 0).sum(1)).max() > _COMPILING:
+        chosen[savings.argmax()] = True
+    homes = dict(zip(counts, own[chosen][costs[chosen].argmin(0)].tolist(), strict=True))
+    return {k: tuple(homes[shape]) for k, shape in shapes.items()}
+
+
+def _batches(
+    variables: Variables, shapes: Mapping[int, Shape], draws: int
+) -> Iterator[tuple[list[int], list[Labelled]]]:
+    """The tables of these pairs, with their numbers."""
+    numbers, tables, room = [], [], _VALUES_AT_A_TIME
+    for k in sorted(shapes, key=shapes.__getitem__):
+        numbers.append(k)
+        tables.append(table := variables.table(variables.pairs[k], shapes[k]))
+        room -= draws + table.values.size
+        if isinstance(table, survey.Survey):
+            room -= len(table.cells) // 2 + 8 * table.values.size**2
+        if room < 0:
+            yield numbers, tables
+            numbers, tables, room = [], [], _VALUES_AT_A_TIME
+    if numbers:
+        yield numbers, tables
