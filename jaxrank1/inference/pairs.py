@@ -14,7 +14,9 @@ from jaxrank1.inference.bootstrap import bootstrap
 from jaxrank1.inference.independence import independence_test
 from jaxrank1.messages import listing, note
 from jaxrank1.options import Seed, whole_number
+from jaxrank1.runtime.place import choose_place
 from jaxrank1.sampling.seeds import settle_seed
+from jaxrank1.solver.padding import Shape, shared_shapes
 from jaxrank1.tables import survey
 from jaxrank1.tables.labels import Labelled
 from jaxrank1.tables.read import Source
@@ -24,16 +26,11 @@ from jaxrank1.tables.variables import Names, Variables, read_variables
 if TYPE_CHECKING:
     import pandas as pd
 
-Shape = tuple[int, ...]
-
 MAX_LEVELS = 12
 """Of the variable in a pair that has fewer."""
 MAX_CELLS = 20_000
 
-_COMPILING = 7e7  # What a shape's programs cost, as vertices for each table times `n_resamples`.
-_MOST_ENUMERATED = (
-    20_000  # Vertices. A screen's tables are mostly near flat, where a search is slow.
-)
+_MOST_ENUMERATED = 20  # Rows and columns together.
 _VALUES_AT_A_TIME = 2**25  # Bounds the memory of the tables in one call, with their designs.
 # A test draws five times as many tables again while few were as extreme, and its q-value is large.
 _GROWTH, _FEW_EXTREME, _SMALL_QVALUE = 5, 10, 0.01
@@ -110,12 +107,14 @@ def screen(
         raise ValueError("seed must be one number for all the pairs.")
     draws = whole_number("n_resamples", n_resamples, 2, 10**6)
     sizes = np.array(list(map(variables.size, variables.pairs)))
-    shapes = {k: shape for k, shape in _within_limits(variables).items() if sizes[k]}
-    shapes = _padded(shapes, draws) if shapes else {}
+    most = survey.MAX_CELLS if variables.surveyed else MAX_CELLS
+    shapes = {k: shape for k, shape in _within_limits(variables, most).items() if sizes[k]}
+    shapes = _padded(shapes, draws, most)
     options: dict[str, Any] = {"seed": settled, "progress": progress}
     if variables.given:
         options |= {"groups": [-2, -1], "given": -3}
-    if all(_vertices(shape) <= _MOST_ENUMERATED for shape in shapes.values()):
+    # Most of a screen's tables are nearly flat, and on those a search is slower than it expects.
+    if all(sum(shape[-2:]) <= _MOST_ENUMERATED for shape in shapes.values()):
         options["method"] = "exact"
     names = [*_FIGURES, "pvalue", "qvalue", *["design_effect"] * variables.surveyed]
     found = {name: np.full(len(sizes), np.nan) for name in names}
@@ -151,9 +150,8 @@ def qvalues(pvalue: np.ndarray) -> np.ndarray:
     return qvalue
 
 
-def _within_limits(variables: Variables) -> dict[int, Shape]:
+def _within_limits(variables: Variables, most: int) -> dict[int, Shape]:
     """The shape of each pair that can be screened, by its number. The others are noted."""
-    most = survey.MAX_CELLS if variables.surveyed else MAX_CELLS
     shapes = dict(enumerate(map(variables.shape, variables.pairs)))
     if large := [k for k, x in shapes.items() if x[-1] > MAX_LEVELS or math.prod(x) > most]:
         names = (" by ".join(column.title for column in variables.pairs[k]) for k in large)
@@ -164,22 +162,15 @@ def _within_limits(variables: Variables) -> dict[int, Shape]:
     return {k: shapes[k] for k in sorted(shapes.keys() - large)}
 
 
-def _vertices(shape: Shape) -> int:
-    return math.comb(shape[-2] + shape[-1] - 2, shape[-1] - 1)
-
-
-def _padded(shapes: Mapping[int, Shape], draws: int) -> dict[int, Shape]:
-    """A shape to hold each table. One gets its own programs only if they repay compiling."""
-    counts = collections.Counter(shapes.values())
-    own = np.array(list(counts))
-    holds = (own[:, None] >= own).all(2)
-    work = np.array([math.prod(x[:-2]) * _vertices(x) + 3.0 * math.prod(x) for x in counts])
-    costs = np.where(holds, np.outer(work, list(counts.values())) * draws, np.inf)
-    chosen = holds.sum(0) == 1
-    while (savings := np.maximum(costs[chosen].min(0) - costs, 0).sum(1)).max() > _COMPILING:
-        chosen[savings.argmax()] = True
-    homes = dict(zip(counts, own[chosen][costs[chosen].argmin(0)].tolist(), strict=True))
-    return {k: tuple(homes[shape]) for k, shape in shapes.items()}
+def _padded(shapes: Mapping[int, Shape], draws: int, most_cells: int) -> dict[int, Shape]:
+    """With empty rows and columns, which change no result, so that tables share their programs."""
+    # A pair solves several times its draws, and a shape has about as many programs to compile.
+    counts: collections.Counter[Shape] = collections.Counter()
+    for shape in shapes.values():
+        counts[shape[-2:]] += draws * math.prod(shape[:-2])
+    rooms = shared_shapes(counts, choose_place(), "exact")
+    padded = {k: (*x[:-2], *rooms.get(x[-2:], x[-2:])) for k, x in shapes.items()}
+    return {k: x if math.prod(x) <= most_cells else shapes[k] for k, x in padded.items()}
 
 
 def _batches(

@@ -37,7 +37,7 @@ def test_the_seed_in_the_result_repeats_it():
 def test_a_weak_pair_comes_before_sparse_noise_and_is_discovered():
     rng = np.random.default_rng(2)
     answers = draw_answers(rng, 300, [2, 2, *[4] * 14], planted=0)
-    answers["v1"] = np.where(rng.random(300) < 0.4, answers.v0, answers.v1)
+    answers["v0"], answers["v1"] = np.divmod(np.repeat(range(4), [96, 54, 54, 96]), 2)
     screen = pairs(answers, seed=1)
     assert is_planted(screen, 1)[0]
     assert screen.pi_star.idxmax() != 0
@@ -115,10 +115,10 @@ def test_refusals(records, options, message):
 
 def test_few_shapes_hold_all_the_tables_and_none_is_made_dear():
     shapes = dict(enumerate([(i, j) for i in range(2, 10) for j in range(2, i + 1)] * 20))
-    padded = _padded(shapes | {-1: (50, 2)}, 199)
+    padded = _padded(shapes | {-1: (50, 2)}, 199, 1000)
     assert all((np.array(padded[k]) >= shapes[k]).all() for k in shapes)
-    assert len(set(padded.values())) <= 6
-    assert padded[-1] == (50, 2)
+    assert len(set(padded.values())) <= 7
+    assert padded[-1][1] <= 3
     assert min(padded[0]) < 7
 
 

@@ -159,7 +159,7 @@ def test_the_model_that_named_the_axes_holds_in_every_call():
     assert independence_test(sample, **QUICK, given="stratum").statistic == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("call", [independence_test, jackknife])
+@pytest.mark.parametrize("call", [bootstrap, independence_test, jackknife])
 def test_results_give_the_respondents_and_the_design_effect(call):
     sample = survey(RECORDS, **DESIGN)
     result = call(sample, **({} if call is jackknife else QUICK))

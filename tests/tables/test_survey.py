@@ -132,6 +132,7 @@ def test_files_and_commands_take_a_design(records, tmp_path):
     found = json.loads(run("bootstrap", DESIGN, "--json", "--n-resamples=99", "--by=sex").stdout)
     groups = survey(records, **DESIGN, by="sex")
     assert found["n"] == [groups[sex].n for sex in found["groups"]]
+    assert found["design_effect"] == pytest.approx([x.design_effect for x in groups.values()])
     assert "--weights weight" in run("fit", NAMES).stderr
     with pytest.raises(ValueError, match=r'weights="weight"` to jaxrank1\.survey'):
         read_table(path, **NAMES)
