@@ -1,9 +1,9 @@
 """Coverage and size under survey designs, and the false discoveries and speed of `pairs`.
 
-    python -m experiments.surveys [coverage] [size] [plain] [discoveries] [speed] [--samples 1000]
+    python -m experiments.surveys [PART ...] [--samples 1000]
 
-The samples are of people in clusters, from NumPy's generator. They share nothing with the way in
-which jaxrank1 draws a survey's tables.
+The parts are coverage, size, plain, comparisons, discoveries and speed. The samples are of people
+in clusters, from NumPy's generator. They owe nothing to the way that jaxrank1 draws tables.
 """
 
 import argparse
@@ -67,6 +67,7 @@ TRUTHS = {
     "H": H,
     "0.7 U + diagonal": 0.7 / 16 + 0.3 * np.eye(4) / 4,
     "2x2": np.array([[0.35, 0.15], [0.2, 0.3]]),
+    "2x2, tied": np.array([[0.47, 0.03], [0.03, 0.47]]),
     "6x6 trend": TREND / TREND.sum(),
 }
 NULLS = {
@@ -116,6 +117,17 @@ def draw_surveys(truth, design, count, seed):
         jaxrank1.survey(draw_records(truth, design, rng), rows="a", cols="b", **COLUMNS)
         for _ in range(count)
     ]
+
+
+def draw_groups(rng, clusters, opposed):
+    """Two groups with one true table, whose association in each cluster is alike or opposed."""
+    shift = rng.uniform(-0.2, 0.2, (clusters, 1)) * [1, -1 if opposed else 1]
+    tables = [[0.42, 0.18], [0.12, 0.28]] + shift[..., None, None] * [[0.5, -0.5], [-0.5, 0.5]]
+    counts = rng.poisson(100 * tables)
+    lines = np.unravel_index(np.repeat(np.arange(counts.size), counts.flat), counts.shape)
+    return pd.DataFrame(dict(zip(["cluster", "group", "a", "b"], lines, strict=True))).assign(
+        weight=1, stratum=0
+    )
 
 
 def draw_answers(rng, n, levels, planted, clusters=None):
@@ -195,6 +207,26 @@ def plain(count):
         row(name, f"{own / other:.3f}")
 
 
+def comparisons(count):
+    heading("Comparison", "Covers")
+    rng = np.random.default_rng(0)
+    for name, opposed in (("alike", False), ("opposed", True)):
+        groups = [
+            jaxrank1.survey(
+                draw_groups(rng, 20, opposed), rows="a", cols="b", by="group", **COLUMNS
+            )
+            for _ in range(count)
+        ]
+        found = jaxrank1.compare(*([x[k] for x in groups] for k in (0, 1)), **DRAWS)
+        low, high = found.confidence_interval
+        row(f"Two groups in the same 20 clusters, {name}", percent((low <= 0) & (high >= 0)))
+    gain, found = jaxrank1.solve(H, free="diagonal").pi - jaxrank1.solve(H).pi, []
+    for sample in draw_surveys(H, DESIGNS[-2], count // 2, seed=0):
+        result = jaxrank1.compare_models(sample, ["independence", {"free": "diagonal"}], **DRAWS)
+        found.append(result.gain_interval.low[1] <= gain <= result.gain_interval.high[1])
+    row(f"Freeing the diagonal of H, in {DESIGNS[-2].name}", percent(found))
+
+
 def discoveries(count):
     """Six variables of 2 or 3 levels in planted pairs, among ten of 4 to 7 levels."""
     heading(
@@ -241,7 +273,9 @@ def speed(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, size, plain, discoveries, speed)}
+    parts = {
+        part.__name__: part for part in (coverage, size, plain, comparisons, discoveries, speed)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--samples", type=int, default=1000)

@@ -15,6 +15,7 @@ from jaxrank1.inference.bootstrap import bootstrap_data, settle_resamples
 from jaxrank1.inference.bootstrap_result import BootstrapResult, ConfidenceInterval
 from jaxrank1.inference.intervals.difference import difference, requests_for
 from jaxrank1.inference.intervals.request import Request
+from jaxrank1.inference.jackknife import cluster_correlation
 from jaxrank1.inference.samples import Data, read_samples
 from jaxrank1.messages import listing
 from jaxrank1.models.options import ModelChoice, ModelOptions
@@ -150,7 +151,7 @@ def compare(
 
     Args:
         a, b: Two independent samples, of any sizes and shapes. Two batches are compared pair by
-            pair, and one table with each of a batch.
+            pair, and one table with each of a batch. They may also be groups of one `survey`.
         alternative: "less" is the hypothesis that π(a) < π(b), and gives an upper limit alone.
         n: If the tables hold proportions: one sample size, or a pair for `a` and `b`.
         The other options are those of `bootstrap`, and hold for both samples.
@@ -184,7 +185,8 @@ def compare(
         bootstrap_data(data, own, count, settings) for data, own in zip(both, requests, strict=True)
     )
     second = [result._taken(order, keys) if order else result for result in second]
-    found = difference(first, second, request, shared_draws=False)
+    correlation = cluster_correlation(both[0], both[1], order, settings)
+    found = difference(first, second, request, shared_draws=False, correlation=correlation)
     return Comparison(
         estimate=found.estimate[()],
         adjusted_estimate=found.adjusted[()],

@@ -1,6 +1,7 @@
 """The jackknife of π."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 
@@ -11,8 +12,8 @@ from jaxrank1.display import inference as reports
 from jaxrank1.display.blocks import Block
 from jaxrank1.display.result import Result
 from jaxrank1.display.tidy import Tidy, design_effect_column, with_pi_star
-from jaxrank1.inference.samples import Samples, read_samples
-from jaxrank1.models.model import quotient
+from jaxrank1.inference.samples import Data, Samples, read_samples
+from jaxrank1.models.model import Model, quotient
 from jaxrank1.models.options import ModelChoice, ModelOptions
 from jaxrank1.options import (
     Axes,
@@ -30,6 +31,7 @@ from jaxrank1.runtime.run import Run
 from jaxrank1.solver.estimator import Estimator, Settings
 from jaxrank1.tables.intake import Tables, Totals
 from jaxrank1.tables.labels import Labels
+from jaxrank1.tables.survey import Survey
 
 _CELLS_AT_A_TIME = 2**21
 # One observation moves π by about 1/n, which must stand well clear of π's rounding error.
@@ -140,19 +142,66 @@ def _count_clusters(samples: Samples) -> int:
 
 def _by_cluster(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:
     pi, proven = estimator.pi(samples.p, run)
-    uncertified, (bias, variance) = (~proven).astype(int), np.empty((2, len(samples)))
+    uncertified, (bias, error) = (~proven).astype(int), np.empty((2, len(samples)))
     left_out = np.empty(len(samples), object)
     for k, survey in enumerate(filter(None, samples.surveys)):
-        strata, sizes = survey.respondents.strata, survey.respondents.sizes
-        _check_sizes(np.array(len(strata)), estimator.place.dtype)
-        step = max(_CELLS_AT_A_TIME // survey.values.size, 1)
-        found = [estimator.pi(tables, run) for tables in survey.without_each_cluster(step)]
-        values, proven = map(np.concatenate, zip(*found, strict=True))
-        change, share = values.astype(float) - pi[k], (sizes - 1) / sizes
-        centred = change - np.bincount(strata, change)[strata] / sizes
-        bias[k], variance[k], left_out[k] = share @ change, share @ centred**2, values
+        design = survey.respondents
+        left_out[k], proven = _without_each_cluster(survey, estimator, run)
+        change = left_out[k] - float(pi[k])
+        bias[k], error[k] = (
+            change @ (1 - 1 / design.sizes),
+            np.linalg.norm(design.deviations(change)),
+        )
         uncertified[k] += (~proven).sum()
-    return pi, bias, np.sqrt(variance), uncertified, left_out
+    return pi, bias, error, uncertified, left_out
+
+
+def _without_each_cluster(
+    survey: Survey, estimator: Estimator, run: Run
+) -> tuple[np.ndarray, np.ndarray]:
+    _check_sizes(np.array(len(survey.respondents.strata)), estimator.place.dtype)
+    step = max(_CELLS_AT_A_TIME // survey.values.size, 1)
+    found = [estimator.pi(tables, run) for tables in survey.without_each_cluster(step)]
+    pi, proven = map(np.concatenate, zip(*found, strict=True))
+    return pi.astype(float), proven
+
+
+def cluster_correlation(
+    a: Data, b: Data, order: tuple[np.ndarray, ...], settings: Settings
+) -> np.ndarray:
+    """That of the estimates in each pair of tables, which is 0 unless they share their clusters.
+
+    `order` lines up the tables of `b` with those of `a`.
+    """
+    if a.design_effect is None or b.design_effect is None:
+        return np.zeros(())
+
+    @functools.cache
+    def direction(survey: Survey, model: Model) -> np.ndarray:
+        count = len(survey.respondents.strata)
+        with Run.of_call(count, settings.progress, settings.time_limit) as run:
+            pi, _ = _without_each_cluster(survey, settings.estimator(model, count), run)
+        deviations = survey.respondents.deviations(pi)
+        return deviations / max(np.linalg.norm(deviations), 1e-9)
+
+    def correlation(one: _Table, other: _Table) -> float:
+        x, y = one.survey, other.survey
+        if x and y and x.respondents.shares_clusters_with(y.respondents):
+            return direction(x, one.model) @ direction(y, other.model)
+        return 0
+
+    return np.vectorize(correlation, otypes=[float])(_tables(a), _tables(b)[order])
+
+
+@dataclasses.dataclass(frozen=True)
+class _Table:
+    survey: Survey | None
+    model: Model
+
+
+def _tables(data: Data) -> np.ndarray:
+    found = [np.array([_Table(x, own.model) for x in own.surveys]) for own in data.samples]
+    return np.asarray(data.batch.gather(found))
 
 
 def _by_cell(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np.ndarray]:

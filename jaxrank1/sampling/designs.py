@@ -33,6 +33,13 @@ class Populations:
         spreads = None if self.spreads is None else self.spreads[which]
         return Populations(self.p[which], self.totals[which], self.keys[which], spreads)
 
+    @property
+    def least_n(self) -> np.ndarray:
+        """A sample size that overstates the precision of no share of the cells."""
+        if self.spreads is None:
+            return self.totals.sum(1)
+        return np.array([spread.least_n for spread in self.spreads])
+
     def check(self, dtype: np.dtype) -> None:
         """Refuse what can't be drawn from exactly."""
         if (n := self.totals.sum(1).max(initial=0)) > MAX_N[dtype]:

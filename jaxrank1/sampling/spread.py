@@ -18,7 +18,8 @@ from jaxrank1.models.model import Model, quotient
 from jaxrank1.tables.respondents import Variation, of_shares
 
 _MOST_DOUBT = 0.8
-_MOST_LEVERAGE = 0.75
+_MOST_HIDDEN = 0.75
+_LEAST_EFFECT = 0.1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Spread:
 
     n: float
     """The size of a simple random sample whose X² for the model has the same mean."""
+    least_n: float
+    """That of one which is as noisy in every direction as the survey is in its noisiest."""
     units: np.ndarray
     """(C,): the weight of one effective observation in each cell, where the table sums to 1."""
     size: float
@@ -52,54 +55,57 @@ def spread_of(variation: Variation, model: Model, null: bool = False) -> Spread:
     centre = fit if null else fit * (p + units) / (fit + units)
     counts, lack = (centre / units)[live], np.log(centre[live] / fit[live])
     directions, inside = _directions(_span(model)[live], lack, counts)
-    contrasts = directions / np.sqrt(counts)[:, None]
+    logs = directions / np.sqrt(counts)[:, None]
 
-    def along(covariance: np.ndarray) -> np.ndarray:
-        scaled = contrasts / units[live, None]
-        return scaled.T @ covariance[np.ix_(live, live)] @ scaled
-
-    found, simple = along(covariance * (1 - 1 / n)), along(of_shares(np.diag(units * p), p))
-    outside = slice(inside, None)
-    expected = np.trace(simple[outside, outside])
-    effect = np.trace(found[outside, outside]) / expected if expected > 1e-9 else 1
+    # The covariance along the directions: the design's, and what the weights alone would give.
+    contrasts = logs / units[live, None]
+    found, simple = (
+        contrasts.T @ x[np.ix_(live, live)] @ contrasts
+        for x in (covariance * (1 - 1 / n), of_shares(np.diag(units * p), p))
+    )
+    outside, identity = np.arange(len(found)) >= inside, np.eye(len(found))
     if not null:
-        # Where a category lies in few clusters, fitting its margin hides some of their variation.
-        excess = (found - simple)[:inside, :inside]
-        leverage = ((contrasts[:, :inside] @ excess) * contrasts[:, :inside]).sum(1)
-        shown = 1 - leverage.clip(0, _MOST_LEVERAGE).mean()
-        scale = np.where(np.arange(len(found)) < inside, 1, shown**-0.5)
-        found, effect, doubt = found * np.outer(scale, scale), effect / shown, doubt / shown
+        shown = _shown_share(logs[:, :inside], (found - simple)[:inside, :inside])
+        scale = np.where(outside, shown**-0.5, 1)
+        found, doubt = found * np.outer(scale, scale), doubt / shown
+    expected = simple.diagonal() @ outside
+    effect = found.diagonal() @ outside / expected if expected > 1e-9 else 1
     # What the cells' own chance sizes add to the covariance is left to the draws.
     base = max(effect, 1)
-    ratio = (found - effect * simple + effect * np.eye(len(found))) / base
-    if null:
-        ratio[:inside], ratio[:, :inside] = (
-            np.eye(len(ratio))[:inside],
-            np.eye(len(ratio))[:, :inside],
-        )
+    ratio = (found + effect * (identity - simple)) / base
+    if null:  # A test looks only at the residuals.
+        ratio = np.where(np.outer(outside, outside), ratio, identity)
     ratio, doubts = _shrunk(ratio, inside + (not null), min(doubt, _MOST_DOUBT))
-    effects = contrasts * np.sqrt(base)
-    effects[:, outside] *= (counts / (counts + base / 2))[
-        :, None
-    ]  # A rare cell's log is not linear.
 
-    def whole(values: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-        padded = np.zeros((len(p), len(p)))
-        padded[rows, : values.shape[1]] = values
-        return padded
-
-    # The residuals' mean variance, with each cell weighted as X² weights it.
-    shares = (directions[:, outside] ** 2).sum(1)
-    unit = units[live] @ shares / shares.sum() if shares.any() else squares.sum()
+    linear = counts / (counts + base / 2)  # A rare cell's logarithm moves less than its slope says.
+    effects = logs * np.sqrt(base) * np.where(outside, linear[:, None], 1)
+    residual = directions**2 @ outside
+    unit = np.average(units[live], weights=residual) if residual.any() else squares.sum()
     return Spread(
-        max(1 / (unit * max(effect, 0.1)), 1),
-        units * base,
-        max((p / units).sum() / base, 1),
-        whole(directions, live),
-        whole(_root(ratio), slice(len(ratio))),
-        whole(effects, live).T,
-        np.pad(doubts, (0, len(p) - len(doubts))),
+        n=max(1 / (unit * max(effect, _LEAST_EFFECT)), 1),
+        least_n=variation.least_n,
+        units=units * base,
+        size=max((p / units).sum() / base, 1),
+        directions=_squared(directions, live, len(p)),
+        stretch=_squared(_root(ratio), np.arange(len(ratio)), len(p)),
+        effects=_squared(effects, live, len(p)).T,
+        doubt=np.pad(doubts, (0, len(p) - len(doubts))),
     )
+
+
+def _shown_share(logs: np.ndarray, excess: np.ndarray) -> float:
+    """Of the residuals' variance. A category in few clusters hides some, as its margin is fitted.
+
+    The part that it hides is the variance that clusters add to the logarithm of the fit.
+    """
+    return 1 - ((logs @ excess) * logs).sum(1).clip(0, _MOST_HIDDEN).mean()
+
+
+def _squared(values: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
+    """A square matrix of zeros, with `values` at the start of those rows."""
+    square = np.zeros((size, size))
+    square[rows, : values.shape[1]] = values
+    return square
 
 
 @functools.lru_cache(maxsize=64)

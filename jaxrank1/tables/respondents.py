@@ -49,11 +49,19 @@ class Variation(NamedTuple):
     @property
     def design_effect(self) -> float:
         """The mean, over the cells, of the variance against that in a simple random sample."""
-        filled = self.p > 0
-        if filled.sum() < 2:
-            return 1.0
-        ratios = self.covariance.diagonal()[filled] / self.p[filled]
-        return float((self.n - 1) * ratios.sum() / (filled.sum() - 1))
+        ratios = self._ratios()
+        return float(np.trace(ratios) / (len(ratios) - 1)) if len(ratios) > 1 else 1.0
+
+    @property
+    def least_n(self) -> float:
+        """The effective size for the sum of cells that the design estimates worst."""
+        return self.n / max(np.linalg.eigvalsh(self._ratios())[-1], 1)
+
+    def _ratios(self) -> np.ndarray:
+        """A matrix whose eigenvalues are 0 and the table's design effects."""
+        filled = np.flatnonzero(self.p)
+        roots = np.sqrt(self.p[filled])
+        return (self.n - 1) * self.covariance[np.ix_(filled, filled)] / np.outer(roots, roots)
 
 
 def of_shares(covariance: np.ndarray, p: np.ndarray) -> np.ndarray:
@@ -77,6 +85,17 @@ class Respondents:
     def sizes(self) -> np.ndarray:
         """The number of clusters in each cluster's stratum."""
         return np.bincount(self.strata)[self.strata]
+
+    def shares_clusters_with(self, other: Respondents) -> bool:
+        """Whether both are one sample, whose clusters hold more than single respondents."""
+        return len(self.strata) < len(self.clusters) and all(
+            map(np.array_equal, (self.clusters, self.strata), (other.clusters, other.strata))
+        )
+
+    def deviations(self, values: np.ndarray) -> np.ndarray:
+        """From a figure without each cluster, to terms whose squares add up to its variance."""
+        means = np.bincount(self.strata, values)[self.strata] / self.sizes
+        return (values - means) * np.sqrt(1 - 1 / self.sizes)
 
     def totals(self, cells: np.ndarray, size: int) -> sparse.csr_array:
         """The weight in each cluster and cell. A respondent's cell is −1 if they have none."""

@@ -42,6 +42,8 @@ class Survey(Labelled):
     given: Sequence[int] = ()
     """The model that named the axes. It holds in any call that names no other."""
 
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
     @classmethod
     def of(cls, respondents: Respondents, cells: np.ndarray, labels: Labels) -> Survey:
         shape = tuple(map(len, labels.levels))

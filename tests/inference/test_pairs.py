@@ -53,7 +53,7 @@ def test_qvalues_are_benjamini_and_hochbergs():
 
 
 def test_clusters_make_no_false_discoveries():
-    answers = draw_answers(np.random.default_rng(3), 8000, [4] * 8, planted=1, clusters=30)
+    answers = draw_answers(np.random.default_rng(3), 30_000, [4] * 8, planted=1, clusters=30)
     screen = pairs(answers, seed=1, **COLUMNS)
     assert ((screen.qvalue <= 0.05) == is_planted(screen, 1)).all()
     own = survey(answers, rows="v0", cols="v1", **COLUMNS)

@@ -1,15 +1,19 @@
+from typing import get_args
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import jaxrank1
-from experiments.surveys import DESIGNS, TRUTHS, Design, draw_records, draw_surveys
+from experiments.surveys import DESIGNS, TRUTHS, Design, draw_groups, draw_records, draw_surveys
 from jaxrank1 import bootstrap, independence_test, jackknife, simulate, solve, survey
 from jaxrank1.inference.samples import read_samples
 from jaxrank1.models.options import ModelOptions
+from jaxrank1.options import ModelName
 from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.resample import resample
 from jaxrank1.sampling.seeds import Stream
+from jaxrank1.sampling.spread import _span
 from jaxrank1.solver.estimator import Settings
 from tests.oracles import HAIR_EYE, true_pi
 
@@ -54,7 +58,7 @@ def test_rescaling_the_weights_changes_nothing(scale):
 
 
 def test_asking_everyone_five_times_adds_nothing():
-    once = people(HAIR_EYE)
+    once = people(HAIR_EYE)[["a", "b"]]
     again = survey(pd.concat([once] * 5).reset_index(names="person"), **NAMES, clusters="person")
     assert again.effective_n == pytest.approx(592, rel=0.002)
     own, plain = (bootstrap(x, n_resamples=1999, seed=1) for x in (again, HAIR_EYE))
@@ -118,6 +122,32 @@ def test_the_test_keeps_its_size_with_twenty_clusters():
     assert np.mean(plain.pvalue <= 0.05) > 0.5
     associated = draw_surveys(TRUTHS["H"], DESIGNS[-2], 20, seed=3)
     assert (independence_test(associated, **QUICK).pvalue <= 0.05).mean() > 0.8
+
+
+def test_a_limit_allows_for_margins_that_are_noisier_than_the_residuals():
+    truth = TRUTHS["2x2, tied"]
+    samples = draw_surveys(truth, Design("", 20, 100, whole_rows=True), 100, seed=1)
+    assert np.mean(bootstrap(samples, **QUICK).confidence_interval.low > true_pi(truth)) <= 0.1
+
+
+def test_groups_that_share_clusters_and_move_apart_get_a_wider_interval():
+    def width(opposed, apart=False):
+        records = draw_groups(np.random.default_rng(0), 60, opposed)
+        groups = survey(records, **DESIGN, by="group")
+        if apart:
+            groups = {k: survey(x, **DESIGN) for k, x in records.groupby("group")}
+        return np.ptp(jaxrank1.compare(groups[0], groups[1], **QUICK).confidence_interval)
+
+    assert width(True) > 1.15 * width(True, apart=True)
+    assert width(False) == pytest.approx(width(False, apart=True))
+
+
+def test_models_are_compared_within_the_design():
+    once = people(HAIR_EYE)[["a", "b"]]
+    again = survey(pd.concat([once] * 5).reset_index(names="person"), **NAMES, clusters="person")
+    models = ["independence", {"free": "diagonal"}]
+    own, plain = (jaxrank1.compare_models(x, models, **QUICK) for x in (again, HAIR_EYE))
+    np.testing.assert_allclose(own.gain_interval, plain.gain_interval, atol=0.02)
 
 
 def test_the_jackknife_leaves_out_each_cluster():
@@ -195,7 +225,15 @@ def test_an_effective_size_may_be_fractional():
 
 
 @pytest.mark.filterwarnings("ignore:The variance has only")
-@pytest.mark.parametrize("options", [{}, {"free": "diagonal"}, {"dtype": "float32"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"free": "diagonal"},
+        {"model": "quasi-symmetry"},
+        {"dtype": "float32"},
+    ],
+)
 def test_awkward_surveys_give_shares(options):
     rng, samples = np.random.default_rng(5), []
     while len(samples) < 40:
@@ -210,3 +248,11 @@ def test_awkward_surveys_give_shares(options):
     assert ((low >= 0) & (low <= high) & (high <= 1)).all()
     assert (result.bootstrap_distribution > 0).all()
     assert (independence_test(samples, n_resamples=47, **options).null_distribution > 0).all()
+
+
+@pytest.mark.parametrize("model", get_args(ModelName))
+def test_noise_within_any_model_is_told_from_its_residuals(model):
+    [samples] = read_samples(survey(RECORDS, **DESIGN), ModelOptions(model)).samples
+    assert (
+        np.linalg.matrix_rank(_span(samples.model), 1e-7) == 16 - samples.model.degrees_of_freedom
+    )

@@ -104,12 +104,14 @@ def test_other_refusals(records):
     with pytest.raises(ValueError, match="Every weight"):
         survey(records.assign(weight=0), **DESIGN)
     with pytest.raises(ValueError, match="single cluster"):
-        survey(records.assign(school=1), **NAMES, clusters="school")
+        survey(records.assign(school=1), **NAMES, count=1, clusters="school")
     with pytest.raises(ValueError, match="needs both"):
         survey(records, rows="a", weights="weight")
     with pytest.raises(ValueError, match="named twice"):
         survey(records, **NAMES, weights="a")
     with pytest.warns(TableNote, match="only 6 degrees of freedom"):
+        survey(records, **NAMES, count=1, clusters="school")
+    with pytest.raises(ValueError, match="looks like weights"):
         survey(records, **NAMES, clusters="school")
     wide = {"a": np.arange(1600) % 40, "b": np.arange(1600) // 40}
     with pytest.raises(ValueError, match="1,600 cells is past the limit"):

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxrank1.inference.bootstrap_result import BootstrapResult
 from jaxrank1.inference.intervals.request import Request, normal_score
@@ -42,11 +43,17 @@ def requests_for(request: Request, subtracted: bool = False) -> list[Request]:
     return [request, request._replace(confidence_level=level)]
 
 
-def difference(a: Limited, b: Limited, request: Request, shared_draws: bool) -> Difference:
-    """π(a) − π(b). Unless the two have `shared_draws`, they are independent."""
+def difference(
+    a: Limited, b: Limited, request: Request, shared_draws: bool, correlation: ArrayLike = 0
+) -> Difference:
+    """π(a) − π(b). Unless the two have `shared_draws`, their estimates have this `correlation`.
+
+    It is a rough one, and so may only widen the interval.
+    """
     first, second = a[0], b[0]
     estimate = np.asarray(first.estimate - second.estimate)
-    error = np.hypot(first.standard_error, second.standard_error)
+    opposed = -np.minimum(correlation, 0) * first.standard_error * second.standard_error
+    error = np.sqrt(first.standard_error**2 + second.standard_error**2 + 2 * opposed)
     if shared_draws or request.interval != "calibrated":
         # Equal tables with one seed have equal draws, but not in the opposite order.
         others = second.bootstrap_distribution[..., :: 1 if shared_draws else -1]

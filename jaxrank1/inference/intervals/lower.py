@@ -135,7 +135,8 @@ def sure_share(data: Evidence) -> np.ndarray:
     """
     model, p = data.model, data.p
     errors = _SURE_ERRORS + math.sqrt(2 * model.strata * math.log(p[0].size / model.strata))
-    angle = np.arcsin(np.sqrt(np.minimum(model.proven_share(p), 1))) - errors / np.sqrt(4 * data.n)
+    angle = np.arcsin(np.sqrt(np.minimum(model.proven_share(p), 1)))
+    angle -= errors / np.sqrt(4 * data.observed.least_n)
     flattest = data.expected(np.arange(len(data)), np.ones_like(p))
     share = np.maximum(np.sin(np.maximum(angle, 0)) ** 2, model.proven_share(flattest))
     return np.minimum(share, data.estimate)
