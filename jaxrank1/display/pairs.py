@@ -89,9 +89,15 @@ class Screen(Result):
         )
         axes = figure.subplots()
         top_value = np.max(low, initial=0.02, where=~np.isnan(low))
-        image = axes.imshow(low, cmap="Oranges", vmin=0, vmax=top_value)
+        image = axes.imshow(low, cmap="Oranges", vmin=0, vmax=top_value, aspect="auto")
         label = f"q-value up to {_DISCOVERY_RATE}"
-        axes.plot(*np.reshape(found, (-1, 2)).T[::-1], "k.", markersize=4, label=label)
+        axes.plot(
+            *np.reshape(found, (-1, 2)).T[::-1],
+            "ko",
+            markersize=4.5,
+            markeredgecolor="w",
+            label=label,
+        )
         axes.set_yticks(range(len(rows)), texts[0], size=9, **plain_text())
         axes.set_xticks(range(len(across)), texts[1], size=9, rotation=90, **plain_text())
         axes.tick_params(length=0)
