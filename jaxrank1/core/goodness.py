@@ -26,8 +26,8 @@ def g2(x: jax.Array, fit: jax.Array) -> jax.Array:
 
 
 def x2(x: jax.Array, fit: jax.Array) -> jax.Array:
-    """Pearson's statistic. A cell that is fitted at 0 adds nothing."""
-    return total(jnp.where(fit > 0, (x - fit) ** 2 / fit, 0))
+    """Pearson's statistic. An empty cell that is fitted at 0 adds nothing."""
+    return total(jnp.where(x == fit, 0, (x - fit) ** 2 / fit))
 
 
 def dissimilarity(x: jax.Array, fit: jax.Array) -> jax.Array:
@@ -60,6 +60,7 @@ def loglinear_fit(
     the fit closer to its limit. A table that has not converged gives NaN.
     """
     n = total(x)
+    negligible = jnp.log(_GAIN * n / len(x))
 
     def newton(weights: jax.Array, residuals: jax.Array) -> jax.Array:
         curvature = jnp.einsum("ci,cj,cn->ijn", basis, basis, weights)
@@ -70,8 +71,9 @@ def loglinear_fit(
         logs, done = state
         fit = jnp.exp(logs)
         change = newton(fit, x - fit)
-        # The likelihood is sure to rise if no cell grows more than e-fold.
-        moved = logs + change / jnp.maximum(most(change), 1)
+        # The likelihood is sure to rise if no cell that matters grows more than e-fold.
+        room = jnp.maximum(negligible - logs, 1)
+        moved = logs + change / jnp.maximum(most(change / room), 1)
         return jnp.where(done, logs, moved), done | (total(change * (x - fit)) <= _GAIN * n)
 
     smooth = x + 0.5
