@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Hashable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -37,11 +38,14 @@ from jaxrank1.runtime.place import choose_place
 from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.resample import Counts, Statistic, resample
 from jaxrank1.sampling.seeds import Stream
+from jaxrank1.solver.batch import Batch
 from jaxrank1.solver.estimator import Estimator, Settings
 from jaxrank1.tables.intake import Tables, Totals
 from jaxrank1.tables.labels import Labels
 
 _QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
+
+Arrays: TypeAlias = np.ndarray | list[np.ndarray] | dict[Hashable, np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +70,7 @@ class Simulation(Result):
     n: Integers
     seed: int | np.ndarray
     n_uncertified: Integers
-    statistics: dict[str, np.ndarray]
+    statistics: dict[str, Arrays]
     _keys: Labels
 
     @property
@@ -110,7 +114,8 @@ class Simulation(Result):
     @property
     def _numbers(self) -> dict[str, np.ndarray]:
         """The other statistics that give one number for a table."""
-        return {name: x for name, x in self.statistics.items() if x.shape == self.pi.shape}
+        arrays = {name: x for name, x in self.statistics.items() if isinstance(x, np.ndarray)}
+        return {name: x for name, x in arrays.items() if x.shape == self.pi.shape}
 
     def _tidy(self) -> Tidy:
         columns = {
@@ -196,8 +201,8 @@ def simulate(
         return pi, true.pi, count - certified.sum(1) + ~true.certified, *sum(others, ())
 
     found = data.analyse(settings, lambda samples: len(samples) * (count + 1), analysis)
-    pi, true_pi, uncertified, *others = map(data.batch.gather, found)
-    named = dict(zip(chosen, others, strict=True))
+    pi, true_pi, uncertified = map(data.batch.gather, found[:3])
+    named = {name: _gathered(data.batch, x) for name, x in zip(chosen, found[3:], strict=True)}
     return Simulation(pi, true_pi, data.n, data.seed, uncertified, named, data.batch.index)
 
 
@@ -213,7 +218,7 @@ def draw(
     dtype: DTypeLike | None = None,
     totals: Totals | None = None,
     progress: bool | None = None,
-) -> np.ndarray | list[np.ndarray] | dict[Hashable, np.ndarray]:
+) -> Arrays:
     """The very tables that `simulate` solves for the same arguments, whatever its model.
 
     `groups` or `given` only say that a table has more than two axes, and `dtype` is the precision
@@ -240,4 +245,11 @@ def draw(
             truth = samples.populations(Stream.SIMULATION)
             counts = Counts(samples.model.shape, place, float if samples.surveys else np.int64)
             tables += resample(samples.sampling, truth, [counts], count, place, run)[0]
-    return data.batch.each(lambda _model, _labels, drawn: drawn, tables)
+    return _gathered(data.batch, tables)
+
+
+def _gathered(batch: Batch, values: Sequence[np.ndarray]) -> Arrays:
+    """Arrays for each draw follow their tables, and so stay apart if those are unlike."""
+    if values[0].ndim == 2:
+        return batch.gather(values)
+    return batch.each(lambda _model, _labels, own: own, values)

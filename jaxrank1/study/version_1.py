@@ -42,6 +42,7 @@ def check_names(folder: Path, planned: set[str]) -> None:
 
 def _with_checked_truth(scenario: Scenario, plan: Plan) -> Plan:
     """A true π that was not proven can't be checked from below, so today's takes its place."""
+    scenario = dataclasses.replace(scenario, method="auto")  # Another's limits may have moved.
     with Run.of_call(len(scenario.n), None) as run:
         [truth] = Replicates(scenario, plan.seeds, plan.dtype).truths(run)
     slack = max(precision.tolerance(plan.dtype), _PROOF_GAP)

@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, stats
 
@@ -59,10 +60,26 @@ def test_draw_gives_the_tables_that_simulate_solves(options):
     np.testing.assert_array_equal(draw(TABLE, 300, 50, seed=7, **options), tables[1, :50])
 
 
-def test_draw_keeps_the_keys_of_unlike_tables():
-    tables = draw({"a": TABLE, "b": [[4, 1], [1, 4]]}, 30, 5, seed=1)
+def test_unlike_tables_keep_their_keys():
+    truths = {"a": TABLE, "b": [[4, 1], [1, 4]]}
+    tables = draw(truths, 30, 5, seed=1)
     np.testing.assert_array_equal(tables["a"], draw(TABLE, 30, 5, seed=1))
-    assert tables["b"].shape == (5, 2, 2)
+    result = simulate(truths, 30, 5, seed=1, statistics=[jnp.diag, jnp.max])
+    np.testing.assert_array_equal(result.statistics["diag"]["b"], tables["b"].diagonal(0, 1, 2))
+    assert list(result.to_frame().mean_max) == [x.max((1, 2)).mean() for x in tables.values()]
+
+
+def test_a_surveys_draws_stay_weights():
+    rng = np.random.default_rng(0)
+    records = pd.DataFrame(rng.integers(0, 3, (200, 2)), columns=["a", "b"])
+    survey = jaxrank1.survey(records.assign(w=rng.random(200)), rows="a", cols="b", weights="w")
+    found = jaxrank1.solve(draw(survey, 200, 20, seed=1)).pi
+    np.testing.assert_allclose(found, simulate(survey, 200, 20, seed=1).pi, 1e-12)
+    with pytest.raises(ValueError, match="hold weights"):
+        simulate(survey, 200, 20, statistics="g2")
+    scenario = {"name": "a", "table": survey, "replicates": 1}
+    with pytest.raises(ValueError, match="simple random samples"):
+        jaxrank1.run_study({"seed": 1, "scenario": scenario}, "never made")
 
 
 def test_named_statistics_are_those_of_scipy():
@@ -100,7 +117,7 @@ def test_each_stratum_has_its_own_fit():
     [
         ({"free": "diagonal"}, [ROW, COLUMN, ROW * COLUMN]),
         ({"model": "symmetry"}, [(ROW + COLUMN) * (ROW + COLUMN)[:, [k]] for k in range(3)]),
-        ({"model": "uniform-association"}, [ROW, COLUMN, (ROW @ SCORES) * (COLUMN @ SCORES)]),
+        ({"model": "row-effects"}, [ROW, COLUMN, ROW * (COLUMN @ SCORES)]),
     ],
 )
 def test_other_models_are_fitted_even_where_zeros_leave_no_maximum(model, design):

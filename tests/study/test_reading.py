@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -6,8 +7,12 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from jaxrank1 import LogLinear
 from jaxrank1.cli import main
+from jaxrank1.models.options import ModelOptions
+from jaxrank1.solver.batch import read_batch
 from jaxrank1.study.reading import read_study
+from jaxrank1.study.scenarios import Scenario
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HAIR = pd.read_csv(EXAMPLES / "hair_eye.csv", index_col=0)
@@ -63,6 +68,19 @@ def test_each_of_several_models_may_name_its_own_columns(write):
         ([[1], [2]], [0]),
         ([[2, 0], [1]], []),
     ]
+
+
+def test_models_keep_their_pairs_scores_and_designs_once_the_labels_are_gone():
+    table = pd.DataFrame(np.arange(9).reshape(3, 3), list("abc"), list("cab"))
+    ordinal = {"model": "uniform-association", "scores": [1, 2, 5]}
+    models = ["symmetry", ordinal, {"design": np.c_[:9]}]
+    own = {"name": "a", "table": table, "replicates": 1, "model": models}
+    [scenario] = read_study({"seed": 1, "scenario": own}).scenarios
+    stored = Scenario(**json.loads(json.dumps(vars(scenario))))
+    options = [{"model": "symmetry"}, ordinal, {"model": LogLinear(np.c_[:9])}]
+    expected = [read_batch(table, ModelOptions(**x), None).problems[0].model for x in options]
+    assert [x.describe((3, 3)) for x in stored.models.values()] == expected
+    assert stored.table == table.values.tolist()
 
 
 def test_a_list_of_one_is_that_value(write):
