@@ -30,6 +30,7 @@ MAX_PARAMETERS = 300
 """Of one block of cells, in a model whose most likely table takes iteration."""
 
 _OPERATIONS_PER_CELL = 40
+_STEP_SECONDS = 0.1  # Ctrl-C is heard only between the steps of Newton's method.
 # Nothing is known of a user's function, so it is taken to be dear enough to need watching.
 _USERS_OPERATIONS = 100_000
 
@@ -80,8 +81,7 @@ class OtherStatistics:
 
     @property
     def operations(self) -> float:
-        steps = (len(x.cells) * goodness.newton_operations(*x.matrix.shape) for x in self._blocks)
-        fitting = self.model.strata * goodness.NEWTON_STEPS * sum(steps)
+        fitting = goodness.NEWTON_STEPS * self._step_operations
         users = sum(isinstance(choice, _Users) for choice in self.choices) * _USERS_OPERATIONS
         return math.prod(self.model.shape) * _OPERATIONS_PER_CELL + fitting + users
 
@@ -147,11 +147,18 @@ class OtherStatistics:
             )
         return self.model.blocks
 
+    @property
+    def _step_operations(self) -> float:
+        each = (len(x.cells) * goodness.newton_operations(*x.matrix.shape) for x in self._blocks)
+        return self.model.strata * sum(each)
+
     @functools.cached_property
     def _tile(self) -> int:
         fitting = sum(len(block.cells) * block.matrix.size for block in self._blocks)
         numbers = 4 * math.prod(self.model.shape) + self.model.strata * fitting
-        return self.place.profile.tile(16 * numbers)
+        profile = self.place.profile
+        brief = _STEP_SECONDS * profile.operations_per_second / max(self._step_operations, 1)
+        return max(min(profile.tile(16 * numbers), int(brief)), 1)
 
     @functools.cached_property
     def _types(self) -> list[jax.ShapeDtypeStruct]:
