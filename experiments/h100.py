@@ -88,6 +88,7 @@ def calls():
         Call("independence_test 4x4", testing),
         *(Call(f"solve {n}x{n}", solving(MANY, n, n)) for n in (4, 6, 8)),
         Call("solve 50x2", solving(MANY, 50, 2)),
+        Call("solve 60x4, tall", solving(MANY, 60, 4, method="branch")),
         Call("solve 4x4, free diagonal", solving(MANY, 4, 4, free="diagonal")),
         Call("sweep 4x4", solving(MANY, 4, 4, method="levin")),
         Call("local search 8x8", solving(MANY, 8, 8, method="local")),

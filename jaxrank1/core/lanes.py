@@ -114,6 +114,13 @@ def first_largest(x: jax.Array) -> jax.Array:
     return where
 
 
+def either(choice: jax.Array, first: Callable[[], Tree], second: Callable[[], Tree]) -> Tree:
+    """The result of `first` or else of `second`. Where a branch is dear, both are worked out."""
+    if profile.current().branches_are_cheap:
+        return lax.cond(choice, first, second)
+    return jax.tree.map(functools.partial(lax.select, choice), first(), second())
+
+
 def loop(step: Callable[[Tree, Any], Tree], carry: Tree, xs: Any, unroll: int = 1) -> Tree:
     """Fold `step` over the first axis of `xs`, in a compiled loop."""
     return lax.scan(lambda carry, x: (step(carry, x), None), carry, xs, unroll=unroll)[0]

@@ -107,7 +107,7 @@ def accelerator(memory: int = 2**33, has_float64: bool = True) -> Profile:
         keeps_barriers=True,
         reduces_well=True,
         branches_are_cheap=False,
-        steps_between_checks=32,
+        steps_between_checks=8,
         compiler_options=(),
         cache_bytes=tile_bytes,
         memory_bytes=tile_bytes,

@@ -79,16 +79,26 @@ class Watch:
         done: Callable[[jax.Array, State], jax.Array],
         period: float,
     ) -> State:
-        def goes_on(k: jax.Array, state: State) -> jax.Array:
-            if period == math.inf:
-                return wanted(k, state)
-            going = wanted(k, state)
-            due = going & (k % int(min(max(period, 1), _MOST_STEPS)) == 0)
-            return lax.cond(due, self.ask, lambda _: going, done(k, state))
+        def run(k: jax.Array, state: State, stop: jax.Array | None) -> tuple[jax.Array, State]:
+            return lax.while_loop(
+                lambda now: wanted(*now) if stop is None else wanted(*now) & (now[0] < stop),
+                lambda now: (now[0] + 1, step(*now)),
+                (k, state),
+            )
 
-        return lax.while_loop(
-            lambda now: goes_on(*now), lambda now: (now[0] + 1, step(*now)), (jnp.int32(0), state)
-        )[1]
+        def ask_and_run(
+            now: tuple[jax.Array, State, jax.Array],
+        ) -> tuple[jax.Array, State, jax.Array]:
+            k, state, _ = now
+            going = self.ask(done(k, state))
+            steps = jnp.minimum(int(min(max(period, 1), _MOST_STEPS)), _MOST_STEPS - k)
+            return *run(k, state, k + steps * going), going
+
+        if period == math.inf:
+            return run(jnp.int32(0), state, None)[1]
+        # Two loops, since a branch in each step would make an accelerator wait for the host.
+        start = (jnp.int32(0), state, jnp.bool_(True))
+        return lax.while_loop(lambda now: now[2] & wanted(*now[:2]), ask_and_run, start)[1]
 
 
 UNWATCHED = Watch()

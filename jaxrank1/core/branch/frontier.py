@@ -14,10 +14,10 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jaxrank1.core import precision
+from jaxrank1.core import precision, profile
 from jaxrank1.core.branch import relaxation
 from jaxrank1.core.branch.relaxation import Box
-from jaxrank1.core.lanes import materialise, take
+from jaxrank1.core.lanes import either, materialise, take
 from jaxrank1.core.two_way.local_search import value_at
 
 
@@ -98,15 +98,17 @@ def start(
 def advance(
     p: jax.Array, frontier: Frontier, goal: Goal, steps: jax.Array
 ) -> tuple[Frontier, Standing, jax.Array]:
-    """Take up to `steps` steps. Returns the state, the standing, and whether any box is left."""
+    """Take about `steps` steps. Returns the state, the standing, and whether any box is left."""
 
     def any_left(frontier: Frontier) -> jax.Array:
         return frontier.lanes.busy.any() | (frontier.stack.height > 0)
 
+    def burst(state: tuple[jax.Array, Frontier]) -> tuple[jax.Array, Frontier]:
+        count = profile.current().steps_between_checks
+        return state[0] - count, lax.fori_loop(0, count, lambda _, x: _step(p, x, goal), state[1])
+
     _, frontier = lax.while_loop(
-        lambda state: (state[0] > 0) & any_left(state[1]),
-        lambda state: (state[0] - 1, _step(p, state[1], goal)),
-        (steps, frontier),
+        lambda state: (state[0] > 0) & any_left(state[1]), burst, (steps, frontier)
     )
     standing, lanes, stack = frontier
     waiting = jnp.arange(len(stack.table)) < stack.height
@@ -127,8 +129,8 @@ def _step(tables: jax.Array, frontier: Frontier, goal: Goal) -> Frontier:
     S = materialise(precision.floored(above.s))
     value = value_at(p, S)
     value = materialise(jnp.where(busy & (value > take(standing.pi, table)), value, 0))
-    record = functools.partial(_record, table, value, S)
-    pi, best = lax.cond(value.max() > 0, record, lambda *same: same, standing.pi, standing.S)
+    record = functools.partial(_record, table, value, S, standing.pi, standing.S)
+    pi, best = either(value.max() > 0, record, lambda: (standing.pi, standing.S))
 
     boxes = standing.boxes.at[table].add(busy.astype(jnp.int32))
     alive = busy & (above.bound > target)

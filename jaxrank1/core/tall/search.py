@@ -104,7 +104,7 @@ def _search(p: jax.Array, watch: Watch, quota: int) -> Peak:
     schedule = work_queue.Schedule(
         jobs=tile,
         lanes=lanes,
-        burst=max(max(16, kind.steps_between_checks) // between_climbs, 1),
+        burst=max(16 // between_climbs, kind.steps_between_checks),
         usual_steps=usual // between_climbs,
         most_steps=quota // between_climbs + 1,
         step_cost=between_climbs * _box_operations(rows, cols),

@@ -16,6 +16,7 @@ from jax.typing import ArrayLike
 
 from jaxrank1.core import precision, profile
 from jaxrank1.core.lanes import (
+    either,
     first_largest,
     least,
     lesser,
@@ -168,9 +169,10 @@ def _sweep(p: jax.Array, S: jax.Array, root: jax.Array, watch: Watch) -> jax.Arr
     cols = len(S)
     column = jnp.arange(cols, dtype=jnp.int32)[:, None]
 
-    def grow(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    def grow(
+        S: jax.Array, R: jax.Array, tree: jax.Array, branches: jax.Array
+    ) -> tuple[jax.Array, ...]:
         """Link the set in hand to one more column, by the tightest row that they share."""
-        S, R, tree, branches = state
         tightness = R[:, None] * S[None] / p
         hold = materialise(most(jnp.where(tree[:, None], tightness.swapaxes(0, 1), 0)))
         pull = materialise(most(tightness * hold[:, None]))
@@ -188,7 +190,7 @@ def _sweep(p: jax.Array, S: jax.Array, root: jax.Array, watch: Watch) -> jax.Arr
             column != root[None]
         )
         S, R = _move(p, S, materialise(jnp.where(growing, tree, branch)))
-        return S, *lax.cond(growing, grow, lambda state: state[2:], (S, R, tree, branches))
+        return S, *either(growing, lambda: grow(S, R, tree, branches), lambda: (tree, branches))
 
     tree = column == root[None]
     branches = tree[:, None] & tree[None]

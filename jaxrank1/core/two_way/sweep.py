@@ -132,7 +132,7 @@ def _sweep(p: jax.Array, watch: Watch, max_moves: int) -> Peak:
     lanes = min(
         2 * profile.current().tile(2 * lane_bytes, 1), max(cols * tile // 8, 96), cols * tile
     )
-    burst = min(max(2, (rows + cols) // 4), 4)
+    burst = max(min(max(2, (rows + cols) // 4), 4), profile.current().steps_between_checks)
     schedule = work_queue.Schedule(
         cols * tile,
         lanes,
