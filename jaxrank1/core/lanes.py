@@ -37,6 +37,8 @@ def materialise(tree: Tree) -> Tree:
 
 def transposed(x: jax.Array) -> jax.Array:
     """A matrix's transpose, stored that way round. XLA would rather only relabel it."""
+    if not profile.current().needs_plain_loops:
+        return x.T
     return materialise(materialise(x).T.ravel()).reshape(x.shape[::-1])
 
 
@@ -66,6 +68,11 @@ def lesser(a: jax.Array, b: jax.Array) -> jax.Array:
     return lax.select(a < b, a, b)
 
 
+def minimum(a: jax.Array, b: jax.Array) -> jax.Array:
+    """The minimum of numbers that are not NaN, in the form that the device fuses best."""
+    return lesser(a, b) if profile.current().needs_plain_loops else lax.min(a, b)
+
+
 def greater(a: jax.Array, b: jax.Array) -> jax.Array:
     """The maximum in one instruction."""
     return lax.select(a > b, a, b)
@@ -79,7 +86,7 @@ def _fold(
 ) -> jax.Array:
     """Fold `of(*xs)` over the first axis. `of` is given slices, so its terms are never stored."""
     size = len(xs[0])
-    if size > _LONGEST_CHAIN and profile.current().reduces_well:
+    if size > _LONGEST_CHAIN and not profile.current().needs_plain_loops:
         return reduce(of(*xs), axis=0)
 
     # A reduction walks down its axis one lane at a time; a chain of slices keeps all lanes busy.

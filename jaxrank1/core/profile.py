@@ -23,8 +23,8 @@ class Profile:
     has_float64: bool
     keeps_barriers: bool
     """Whether the compiler heeds `lax.optimization_barrier` when it fuses."""
-    reduces_well: bool
-    """Whether its reductions along a leading axis keep all lanes busy."""
+    needs_plain_loops: bool
+    """Whether reductions, fused transposes and minima that heed NaN make slow vector code."""
     branches_are_cheap: bool
     """Whether a branch, or a loop of unknown length, runs without a wait for the host."""
     steps_between_checks: int
@@ -73,7 +73,7 @@ def cpu(devices: int = 1) -> Profile:
     return Profile(
         has_float64=True,
         keeps_barriers=jax.__version_info__ >= (0, 11, 1),
-        reduces_well=False,
+        needs_plain_loops=True,
         branches_are_cheap=True,
         steps_between_checks=1,
         # Host threads already keep each core on a chunk of its own, and the kernels are small:
@@ -105,7 +105,7 @@ def accelerator(memory: int = 2**33, has_float64: bool = True) -> Profile:
     return Profile(
         has_float64=has_float64,
         keeps_barriers=True,
-        reduces_well=True,
+        needs_plain_loops=False,
         branches_are_cheap=False,
         steps_between_checks=8,
         compiler_options=(),

@@ -19,8 +19,8 @@ from jax.typing import ArrayLike
 from jaxrank1.core import precision
 from jaxrank1.core.lanes import (
     first_largest,
-    lesser,
     materialise,
+    minimum,
     most,
     take,
 )
@@ -147,7 +147,7 @@ def _assignments(products: _Products, down: Indices, watch: Watch = UNWATCHED) -
             products.times(take(F, source * (source < len(F))), row[j][None])
             for j, source in enumerate(sources)
         )
-        return materialise(functools.reduce(lesser, terms))
+        return materialise(functools.reduce(minimum, terms))
 
     first = jnp.pad(products.first_row[::-1], ((1, 0), (0, 0)), constant_values=products.infinity)
     F = materialise(first)
@@ -187,7 +187,7 @@ def _values(
         cells, weights = jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, k, 0, False), stacked)
         S = vertices()
         inverse = [1 / S_j for S_j in S]
-        R = [functools.reduce(lesser, _scaled(row, inverse)) for row in cells]
+        R = [functools.reduce(minimum, _scaled(row, inverse)) for row in cells]
         if weights is None:
             return values + _sum(R) * _sum(S)
         value = _sum([R_i * _sum(_scaled(row, S)) for R_i, row in zip(R, weights, strict=True)])
