@@ -12,6 +12,7 @@ from jaxrank1.runtime.place import Place
 from jaxrank1.runtime.run import Run
 
 _BRIEF_SECONDS = 0.05
+_MANY_CHUNKS = 48
 _GROWTH = 16  # From one size of program to the next.
 _in_chunk = contextvars.ContextVar("in_chunk", default=False)
 
@@ -85,6 +86,8 @@ def chunk_slots(tile: int, cells: int, operations: float, count: int, place: Pla
     """How many items a program takes, if `count` will come. It has very few values for a shape."""
     profile = place.profile
     wanted = min(int(profile.chunk_operations / operations), profile.chunk_cells // cells)
+    if count >= _MANY_CHUNKS * wanted:  # Longer ones spend less time in Python.
+        wanted *= 4
     slots = tile * max(wanted // tile, profile.least_tiles)
     while slots // _GROWTH >= max(count / len(place.devices), profile.least_slots):
         slots //= _GROWTH

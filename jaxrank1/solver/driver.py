@@ -105,4 +105,6 @@ def drive(route: Route, stack: Stack, solved: Solved, place: Place, run: Run) ->
 
 def certified(pi: np.ndarray, upper_bound: np.ndarray) -> np.ndarray:
     """Where a proving solver's bracket is narrow enough."""
+    if (closed := upper_bound <= pi).all():  # The usual case, which needs no further memory.
+        return closed
     return upper_bound <= pi * np.float64(1 + CERTIFIED_GAP)
