@@ -17,7 +17,7 @@ from jax.typing import ArrayLike
 from jaxrank1.core import precision, profile
 from jaxrank1.core.branch import relaxation
 from jaxrank1.core.branch.relaxation import Box
-from jaxrank1.core.lanes import either, materialise, take
+from jaxrank1.core.lanes import either, materialise, take, transposed
 from jaxrank1.core.two_way.local_search import value_at
 
 
@@ -114,7 +114,9 @@ def advance(
     waiting = jnp.arange(len(stack.table)) < stack.height
     upper = jnp.maximum(standing.upper, goal.target(standing.pi))
     upper = upper.at[lanes.table].max(jnp.where(lanes.busy, lanes.box.bound, 0))
-    upper = upper.at[stack.table].max(jnp.where(waiting, _unpack(stack.boxes, lanes.box).bound, 0))
+    upper = upper.at[stack.table].max(
+        jnp.where(waiting, _unpack(stack.boxes.T, lanes.box).bound, 0)
+    )
     upper = jnp.minimum(upper * (1 + relaxation.rounding(p.shape[1:], p.dtype)), 1)
     return frontier, standing._replace(upper=upper), any_left(frontier)
 
@@ -122,7 +124,8 @@ def advance(
 def _step(tables: jax.Array, frontier: Frontier, goal: Goal) -> Frontier:
     standing = frontier.standing
     (box, flow, table, busy), stack = _pop(frontier.lanes, frontier.stack)
-    p = materialise(jnp.moveaxis(tables if len(tables) == 1 else take(tables, table), 0, -1))
+    own = tables if len(tables) == 1 else take(tables, table)
+    p = transposed(own.reshape(len(own), -1)).reshape(*own.shape[1:], -1)
     target = materialise(goal.target(take(standing.pi, table)))
     above, below, flow = materialise(relaxation.divide(p, box, flow, target))
 
@@ -154,7 +157,7 @@ def _record(
 def _pop(lanes: Lanes, stack: Stack) -> tuple[Lanes, Stack]:
     place = stack.height - _rank(~lanes.busy)
     place, pops = materialise((jnp.maximum(place, 0), ~lanes.busy & (place >= 0)))
-    popped = _unpack(materialise(take(stack.boxes, place)), lanes.box)
+    popped = _unpack(transposed(take(stack.boxes, place)), lanes.box)
     box = jax.tree.map(lambda new, old: jnp.where(pops, new, old), popped, lanes.box)
     table = jnp.where(pops, take(stack.table, place), lanes.table)
     height = stack.height - pops.sum(dtype=jnp.int32)
@@ -167,7 +170,7 @@ def _pop(lanes: Lanes, stack: Stack) -> tuple[Lanes, Stack]:
 def _push(stack: Stack, box: Box, table: jax.Array, pushes: jax.Array) -> Stack:
     place = jnp.where(pushes, stack.height + _rank(pushes) - 1, len(stack.table))
     return Stack(
-        stack.boxes.at[place].set(materialise(_pack(box)), mode="drop"),
+        stack.boxes.at[place].set(_pack(box), mode="drop"),
         stack.table.at[place].set(table, mode="drop"),
         stack.height + pushes.sum(dtype=jnp.int32),
     )
@@ -178,10 +181,10 @@ def _rank(chosen: jax.Array) -> jax.Array:
 
 
 def _pack(box: Box) -> jax.Array:
-    return jnp.vstack(box).T
+    return transposed(jnp.vstack(box))
 
 
-def _unpack(rows: jax.Array, like: Box) -> Box:
+def _unpack(packed: jax.Array, like: Box) -> Box:
     ends = np.cumsum([len(x) if x.ndim == 2 else 1 for x in like])
-    parts = jnp.split(rows.T, ends[:-1])
+    parts = jnp.split(packed, ends[:-1])
     return Box(*(part if x.ndim == 2 else part[0] for part, x in zip(parts, like, strict=True)))

@@ -81,8 +81,8 @@ def divide(
     b_single, u_single = materialise((b.astype(d.dtype), (beta * u).astype(d.dtype)))
     blame = jnp.concatenate(
         [
-            row_saving * total(jnp.square(d.swapaxes(0, 1)) * u_single[:, None]),
-            col_saving * total(jnp.square(d) * b_single[:, None]),
+            row_saving * total(d.swapaxes(0, 1), u_single[:, None], of=_weighted_square),
+            col_saving * total(d, b_single[:, None], of=_weighted_square),
         ]
     )
     shortfall = 0.3 * jnp.concatenate([plan.xi + plan.row_width, plan.eta + plan.col_width])
@@ -94,18 +94,24 @@ def _ceilings(p: jax.Array, box: Box, target: jax.Array, error: float) -> tuple[
     """Lower the ceilings to what the other side's floors, and then its total, allow."""
 
     def under(p: jax.Array, ceiling: jax.Array, floor: jax.Array) -> jax.Array:
-        return materialise(lesser(least(p * materialise((1 + error) / floor)[:, None]), ceiling))
+        scale = materialise((1 + error) / floor)[:, None]
+        return materialise(lesser(least(p, scale, of=jnp.multiply), ceiling))
 
     def afford(p: jax.Array, x: jax.Array, other: jax.Array, need: jax.Array | int) -> jax.Array:
         """One Newton step towards the largest x_j with Σ_i min(other_i, p_ij / x_j) ≥ `need`."""
-        cramped = p < other[:, None] * x[None]
-        missing = need * (1 - error) - total(jnp.where(cramped, 0, other[:, None]))
-        lowered = materialise(total(jnp.where(cramped, p, 0)) * (1 + error) / missing)
+        lines = (p, other[:, None])
+        roomy = total(*lines, of=lambda cell, y: jnp.where(cell < y * x[None], 0, y))
+        cramped = total(*lines, of=lambda cell, y: jnp.where(cell < y * x[None], cell, 0))
+        lowered = materialise(cramped * (1 + error) / (need * (1 - error) - roomy))
         return materialise(jnp.where((lowered > 0) & (lowered < x), lowered, x))
 
     b, u = under(p.swapaxes(0, 1), box.b, box.l), under(p, box.u, box.a)
     b = afford(p.swapaxes(0, 1), b, u, 1)
     return b, afford(p, u, b, target)
+
+
+def _weighted_square(x: jax.Array, weight: jax.Array) -> jax.Array:
+    return x * x * weight
 
 
 def _line_sums(cells: jax.Array) -> tuple[jax.Array, jax.Array]:

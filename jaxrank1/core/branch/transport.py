@@ -58,10 +58,10 @@ def transport(
     most_A, most_E = materialise((_exp(xi * cold), _exp(eta * cold)))
 
     def fill_rows(E: jax.Array) -> jax.Array:
-        return materialise(b / (total(K.swapaxes(0, 1) * E[:, None]) + _TINY))
+        return materialise(b / (total(K.swapaxes(0, 1), E[:, None], of=jnp.multiply) + _TINY))
 
     def fill_cols(A: jax.Array) -> jax.Array:
-        return materialise(u / (total(K * A[:, None]) + _TINY))
+        return materialise(u / (total(K, A[:, None], of=jnp.multiply) + _TINY))
 
     def sinkhorn(_: int, state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
         A, E, beta = state

@@ -162,7 +162,8 @@ def climb(
 
 def value_at(p: jax.Array, S: jax.Array) -> jax.Array:
     """(ΣR)(ΣS) for the largest R that S allows."""
-    return total(materialise(least(p.swapaxes(0, 1) * materialise(1 / S)[:, None]))) * total(S)
+    R = least(p.swapaxes(0, 1), materialise(1 / S)[:, None], of=jnp.multiply)
+    return total(materialise(R)) * total(S)
 
 
 def _sweep(p: jax.Array, S: jax.Array, root: jax.Array, watch: Watch) -> jax.Array:

@@ -25,7 +25,8 @@ class Programs:
         kind, depth = profile.current(), 64 + 8 * min(cols, 64)
         lane_bytes = 64 * rows * cols + 8 * depth * (2 * rows + 3 * cols)
         self.size, self.dtype = size, dtype
-        self.lanes = min(kind.tile(lane_bytes), kind.most_boxes)
+        # One table's boxes soon run short, while many tables keep more lanes busy.
+        self.lanes = min(kind.tile(lane_bytes) * (1 if size == 1 else 2), kind.most_boxes)
         self.starts = min(local_search.effort(rows, cols)[0], self.lanes) if size == 1 else 1
         """How many starts each table gets in one call of `climb`."""
         p, pi, S, points, number = (
