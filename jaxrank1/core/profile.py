@@ -94,7 +94,7 @@ def cpu(devices: int = 1) -> Profile:
         threads=-(-(cores or 1) // devices),
         operations_per_second=4e9,
         peak_operations_per_second=1e11,
-        box_cells_per_second=1e8,
+        box_cells_per_second=3e8,
         most_boxes=192,
     )
 
@@ -120,7 +120,7 @@ def accelerator(memory: int = 2**33, has_float64: bool = True) -> Profile:
         threads=3,  # One coming, one running and one going.
         operations_per_second=3e11,
         peak_operations_per_second=3e12,
-        box_cells_per_second=3e8,
+        box_cells_per_second=2e9,
         most_boxes=3072,
     )
 

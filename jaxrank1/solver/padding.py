@@ -82,7 +82,8 @@ def shared_shapes(
     def seconds(room: Shape, count: int) -> float:
         if not enumeration.affordable(*room):
             return math.inf
-        return quickest(method, room, count, place).seconds
+        quote = quickest(method, room, count, place)
+        return quote.compiling + quote.running
 
     def saving(a: _Group, b: _Group) -> float:
         together = seconds(*a.joined(b)[:2])

@@ -17,13 +17,14 @@ from jaxrank1.solver.driver import Route
 from jaxrank1.solver.kernel import Kernel
 
 _PLANNERS = {"exact": enumeration.planner, "local": local_search.planner, "levin": sweep.planner}
-_TYPICAL_BOXES = 300  # Of a real table near the crossover.
+_TYPICAL_BOXES = 1000  # Of a real table near the crossover.
 
 
 class Quote(NamedTuple):
-    """A route, and about how long it takes from a cold start. Only the comparisons matter."""
+    """A route, and about how many seconds it takes. Only the comparisons matter."""
 
-    seconds: float
+    compiling: float
+    running: float
     route: Route
 
 
@@ -42,21 +43,21 @@ def quickest(method: Method, shape: tuple[int, ...], count: int, place: Place) -
     """The best way to the exact optimum, for a shape that can be enumerated."""
     rows, cols, profile = max(shape), min(shape), place.profile
     exact = Kernel("exact", plan(enumeration.planner, shape), shape, place)
-    # Long index tables take time to compile, and don't fit in the cache.
+    # Long index tables take time to compile and don't fit in the cache. Many rows need loops.
     size = level_size(rows, cols) / 200_000
-    visits = count * exact.operations * (1 + size) / profile.peak_operations_per_second
-    quotes = [Quote(0.6 + min(3 * size, 2.5) + visits, (exact,))]
-    if method == "exact":
-        return quotes[0]
-    for kernel in _tall(shape, place, exact.operations * (1 + size)):
-        boxes = count * kernel.operations / profile.peak_operations_per_second
-        quotes.append(Quote(2.5 + boxes, (kernel, exact)))
-    if cols > 2 and place.dtype == np.float64 and not tall.suits(rows, cols):
+    work = exact.operations * (1 + 2 * size) * (3 if rows > 18 and cols > 2 else 1)
+    rate = profile.peak_operations_per_second
+    quotes = [Quote(0.6 + min(size, 3), count * work / rate, (exact,))]
+    if method == "exact" or cols <= 2 or place.dtype != np.float64:
+        return quotes[0]  # The rounding of float32 is wider than the gap that certifies a search.
+    if searches := _tall(shape, place, work):
+        quotes.append(Quote(2.5, count * searches[0].operations / rate, (*searches, exact)))
+    else:
         boxes = count * _TYPICAL_BOXES * rows * cols / profile.box_cells_per_second
         # A search has stalled once it has cost about ten times as much as enumeration would.
-        search = standing_in(shape, count, place, exact.operations * (1 + size) / 100)
-        quotes.append(Quote(3 + boxes, (search, exact)))
-    return min(quotes, key=lambda quote: quote.seconds)
+        quotes.append(Quote(3, boxes, (standing_in(shape, count, place, work / 100), exact)))
+    # One table waits for the whole compilation, but a batch is seldom the last of its shape.
+    return min(quotes, key=lambda quote: quote.compiling / (1 + count / 3) + quote.running)
 
 
 def free_cells_route(method: Method, free: free_cells.Mask, place: Place) -> Route:
@@ -67,7 +68,7 @@ def free_cells_route(method: Method, free: free_cells.Mask, place: Place) -> Rou
 def _tall(
     shape: tuple[int, ...], place: Place, otherwise: float, time_share: float = math.inf
 ) -> Route:
-    """The search over the short side, if it suits. The rounding of float32 is too wide for it.
+    """The search over the short side, if it suits the shape and the precision.
 
     It is the more patient, the more operations the next solver would `otherwise` take.
     """

@@ -92,6 +92,11 @@ class _Products(NamedTuple):
     factor: Callable[[list[jax.Array]], list[jax.Array]]
     """Turns the J products of a vertex into S, at some scale."""
 
+    @property
+    def direct(self) -> bool:
+        """Whether they are held as they are, and not as logarithms."""
+        return self.times is lax.mul
+
 
 def _products(p: jax.Array) -> _Products:
     rows, span = len(p), -math.log(precision.floor(p.dtype))
@@ -122,10 +127,13 @@ def best_vertex(p: jax.Array, watch: Watch, counted: np.ndarray | None = None) -
     scoring = _scoring(rows, cols) / _operations(rows, cols)
     F = _assignments(products, lowered(rows, cols), watch.within(0, 1 - scoring))
 
-    def vertices(numbers: Indices) -> list[jax.Array]:
-        return products.factor([take(F, number) for number in numbers])
+    def vertices(block: jax.Array) -> list[jax.Array]:
+        # XLA would store all the factors before a loop over blocks. Only exponentials repay that.
+        loops = products.direct and rows * cols > _UNROLLED_CELLS
+        tied = materialise((F, block))[0] if loops else F
+        return products.factor([take(tied, up_j) for up_j in up])
 
-    values = _values(p, lambda: vertices(up), counted, watch.within(1 - scoring, scoring))
+    values = _values(p, vertices, counted, watch.within(1 - scoring, scoring))
     best = materialise(first_largest(values))
     numbers = jnp.stack([take(jnp.asarray(up_j), best) for up_j in up])
     winner = jnp.take_along_axis(
@@ -133,7 +141,7 @@ def best_vertex(p: jax.Array, watch: Watch, counted: np.ndarray | None = None) -
     )
     S = materialise(jnp.stack(products.factor(list(winner))))
     # Sums of logarithms carry more rounding than the refit does.
-    return Peak(S, pi=most(values) if products.times is lax.mul and counted is None else None)
+    return Peak(S, pi=most(values) if products.direct and counted is None else None)
 
 
 def _assignments(products: _Products, down: Indices, watch: Watch = UNWATCHED) -> jax.Array:
@@ -172,7 +180,10 @@ def _stages(rows: int, cols: int) -> list[int]:
 
 
 def _values(
-    p: jax.Array, vertices: Callable[[], list[jax.Array]], counted: np.ndarray | None, watch: Watch
+    p: jax.Array,
+    vertices: Callable[[jax.Array], list[jax.Array]],
+    counted: np.ndarray | None,
+    watch: Watch,
 ) -> jax.Array:
     """(ΣR)(ΣS) at each vertex, where R_i = min_j p_ij / S_j."""
     rows, cols, tile = p.shape
@@ -185,7 +196,7 @@ def _values(
 
     def add_block(k: jax.Array, values: jax.Array) -> jax.Array:
         cells, weights = jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, k, 0, False), stacked)
-        S = vertices()
+        S = vertices(k)
         inverse = [1 / S_j for S_j in S]
         R = [functools.reduce(minimum, _scaled(row, inverse)) for row in cells]
         if weights is None:
