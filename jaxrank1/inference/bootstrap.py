@@ -36,8 +36,8 @@ from jaxrank1.tables.intake import Tables, Totals
 
 _VALUES_AT_A_TIME = 2**21  # Bounds the working memory of a batch.
 _WORKING_TABLES = 300  # About so many copies of each table are in hand at once.
-_DEFAULT_RESAMPLES = (9999, 999, 199)
-_DEFAULT_OPERATIONS = 3e10  # For one table: some seconds on a CPU.
+_DEFAULT_RESAMPLES = (9999, 999, 99)
+_DEFAULT_OPERATIONS = 1e11  # For one table: up to about ten seconds on a CPU.
 
 
 def bootstrap(
@@ -66,7 +66,7 @@ def bootstrap(
     Args:
         counts: A table of counts, or a batch of them, as `solve` takes.
         n_resamples: The size of the bootstrap distribution, which the interval's own draws follow.
-            By default it is 9,999, or 999 or 199 for tables that take long to solve.
+            By default it is 9,999, or 999 or 99 for tables that take long to solve.
         confidence_level: The chance that the interval holds the true π.
         alternative: "less" gives an upper limit on π alone, and "greater" a lower limit.
         seed: An integer, one for each table, or a NumPy Generator. By default a fresh one is drawn.

@@ -27,7 +27,7 @@ _SURE_ERRORS = 4.5
 
 
 def draws_per_trial(n_resamples: int) -> int:
-    return max(n_resamples // 8, min(n_resamples, 384), 96)
+    return max(n_resamples // 8, min(n_resamples, 192), 96)
 
 
 def typical_solves(n_resamples: int, cells: int) -> int:
@@ -110,7 +110,7 @@ class _Descent:
 
 
 def _directions(n_resamples: int, cells: int) -> int:
-    return min(cells, _MOST_DIRECTIONS, draws_per_trial(n_resamples) // 8)
+    return min(cells, _MOST_DIRECTIONS, draws_per_trial(n_resamples) // 6)
 
 
 @functools.lru_cache(maxsize=32)
