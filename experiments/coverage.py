@@ -18,7 +18,7 @@ ROUNDING = 1e-9
 
 
 def measure(case, samples, n_resamples):
-    """The cells of a line of the table, and the coverage of the default and percentile intervals."""
+    """A line of the table, and the coverage of the default and percentile intervals."""
     pi, (tables, seeds) = case.fit.pi, case.draw(samples // 4 if case.large else samples, 1)
     result = jaxrank1.bootstrap(tables, n_resamples=n_resamples, seed=seeds, **case.options)
     low, high = result.confidence_interval

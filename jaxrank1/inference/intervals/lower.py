@@ -17,11 +17,12 @@ from jaxrank1.models.model import each, mass, quotient
 
 # Lengths are in standard errors of a cell's square root, 1 / (2 √n), which all cells share.
 _STRIDE = 2 / 3
-_PROBE = 0.1
+_PROBE = 0.15
 _LEAST_ROOT = 1e-3  # So that a fixed total always has cells to fall in.
 _MOST_DIRECTIONS = 32
+_WINDOW = 4
 _REFINEMENTS = 1
-_TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 8
+_TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 10
 _LUCK = 0.75  # Of the test's normal score.
 _SURE_ERRORS = 4.5
 
@@ -38,7 +39,7 @@ def typical_solves(n_resamples: int, cells: int) -> int:
 def lower_limit(data: Evidence, z: float) -> np.ndarray:
     """The limit whose test has the normal score `z`. It may lie below the `sure_share`."""
     # Enough to pass the critical value several times over, since ties slow the descent.
-    path = _Descent(data, steps=math.ceil((3 * z + 8) / _STRIDE))
+    path = _Descent(data, steps=math.ceil((3 * z + 8) / _STRIDE) + _WINDOW // 2)
     everyone, count = np.arange(len(data)), draws_per_trial(data.n_resamples)
     start = path.at(everyone, np.zeros(len(data)))
     draws, pi = data.estimates(everyone, start, count), data.pi(everyone, start)
@@ -55,7 +56,7 @@ def lower_limit(data: Evidence, z: float) -> np.ndarray:
         return excess[which], data.pi(which, p)
 
     errors = np.clip(-score / (data.standard_error + 1 / data.n), 0, z + 3)
-    guess = (1.3 * errors + 0.5) / (path.steps * _STRIDE)
+    guess = (1.3 * errors + 1.5) / (path.steps * _STRIDE)
     limit, found = find_crossing(trial, score, pi, guess, _REFINEMENTS)
     # Past the end of the path, the estimate's errors are taken to stay as they are there.
     limit = np.where(found, limit, limit + excess)
@@ -88,8 +89,13 @@ class _Descent:
             if len(moving := which[(self._taken[which] == step) & (step < after)]):
                 self._roots[step + 1, moving] = self._step(moving, step)
                 self._taken[moving] += 1
-        start, end = self._roots[before, which], self._roots[after, which]
+        start, end = self._smoothed(which, before), self._smoothed(which, after)
         return (start + each(position - before, start) * (end - start)) ** 2
+
+    def _smoothed(self, which: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """Steps lower tied optima in turn. The mean of the latest few has them level."""
+        latest = np.maximum(step - np.arange(_WINDOW)[:, None], 0)
+        return self._roots[latest, which].mean(0)
 
     def _step(self, which: np.ndarray, step: int) -> np.ndarray:
         data, shape = self._data, self._data.model.shape
