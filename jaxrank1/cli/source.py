@@ -33,7 +33,7 @@ _OPTIONS = {
 }
 
 
-_OF_TABLES = ("rows", "cols", "by", "totals", "labels", "unit")
+_OF_TABLES = ("rows", "cols", "by", "labels", "unit")
 
 
 def table_source(command: Callable[..., None]) -> Callable[..., None]:

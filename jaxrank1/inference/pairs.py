@@ -50,6 +50,7 @@ def pairs(
     n_resamples: int = 199,
     confidence_level: float = 0.95,
     count: Hashable | None = None,
+    totals: str | None = None,
     missing: str | None = None,
     missing_codes: str | float | Iterable[str | float] | None = None,
     spellings: str | None = None,
@@ -72,8 +73,8 @@ def pairs(
         weights, clusters, strata: The columns of a survey's design, as in `survey`.
         n_resamples: The draws for each pair. Small p-values get as many more as q-values need.
         seed, confidence_level, progress: As in `bootstrap`.
-        count, missing, missing_codes, spellings, decimal, sheet, delimiter, encoding: As in
-            `survey`.
+        count, totals, missing, missing_codes, spellings, decimal, sheet, delimiter, encoding: As
+            in `survey`.
 
     Returns:
         A line for each pair, in falling order of the lower limit: `first`, `second`, `n`,
@@ -176,14 +177,17 @@ def _padded(shapes: Mapping[int, Shape], draws: int, most_cells: int) -> dict[in
 def _batches(
     variables: Variables, shapes: Mapping[int, Shape], draws: int
 ) -> Iterator[tuple[list[int], list[Labelled]]]:
-    """The tables of these pairs, with their numbers."""
+    """The tables of these pairs, with their numbers. Those of a single cluster are left out."""
     numbers, tables, room = [], [], _VALUES_AT_A_TIME
     for k in sorted(shapes, key=shapes.__getitem__):
-        numbers.append(k)
-        tables.append(table := variables.table(variables.pairs[k], shapes[k]))
-        room -= draws + table.values.size
+        table = variables.table(variables.pairs[k], shapes[k])
         if isinstance(table, survey.Survey):
+            if table.in_one_cluster:
+                continue
             room -= len(table.cells) // 2 + 8 * table.values.size**2
+        numbers.append(k)
+        tables.append(table)
+        room -= draws + table.values.size
         if room < 0:
             yield numbers, tables
             numbers, tables, room = [], [], _VALUES_AT_A_TIME

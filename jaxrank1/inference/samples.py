@@ -158,7 +158,7 @@ def read_samples(
         stack.check_all()
     surveys, places = _surveys_in(batch), np.arange(math.prod(batch.shape)).reshape(batch.shape)
     if surveys:
-        _refuse_second_design(None if truths else n, fixed)
+        _check_surveys(surveys, None if truths else n, fixed)
     if n is None:
         counted = [_sizes(table, len(model.shape)) for table, model in batch.inputs]
         sizes = np.reshape(counted, batch.shape)
@@ -198,7 +198,12 @@ def _sizes(table: Labelled, axes: int) -> np.ndarray:
     return sample_sizes(table, axes)
 
 
-def _refuse_second_design(n: object, fixed: Fixed) -> None:
+def _check_surveys(surveys: Sequence[Survey | None], n: object, fixed: Fixed) -> None:
+    if alone := [k for k, survey in enumerate(surveys) if survey and survey.in_one_cluster]:
+        raise ValueError(
+            f"All the respondents of {f'table {alone[0]}' if len(surveys) > 1 else 'the table'} "
+            "are in one cluster, which can't show how clusters vary. Merge that group with another."
+        )
     if n is not None:
         raise ValueError("A survey knows its own size and design effect, so leave out n.")
     if fixed != "total":

@@ -19,6 +19,7 @@ from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.designs import Populations, Sampling
 
 _LONGEST_BLOCK = 48  # It divides the usual tiles, and wastes little of a short run.
+_MOST_PREPARED = 2**21
 _OPERATIONS_PER_CELL = 40  # As many of a solver's as take the time of one draw.
 
 
@@ -83,6 +84,8 @@ def resample(
     tables, cells = len(populations.p), math.prod(sampling.shape)
     slots = min(statistic.slots(tables * count) for statistic in statistics)
     length, size = blocks_in(slots, cells, place)
+    if populations.spreads is not None:  # Each block brings its own copy of some matrices.
+        size = min(size, max(_MOST_PREPARED // cells**2, 1))
     blocks_each = -(-count // length)
     blocks = tables * blocks_each
     outputs = [statistic.blank(blocks * length) for statistic in statistics]

@@ -46,7 +46,9 @@ class Spread:
 
 def spread_of(variation: Variation, model: Model, null: bool = False) -> Spread:
     """For populations near the observed table or, if `null`, for the model's fit to it."""
-    n, p, squares, covariance, doubt = variation
+    n, p, squares, covariance, doubt, hidden = variation
+    shown = 1 - min(hidden, _MOST_HIDDEN)
+    covariance, doubt = covariance / shown, doubt / shown
     fit, fit_squares = model.closest(np.reshape([p, squares], (2, *model.shape))).reshape(2, -1)
     live = np.flatnonzero(fit > 1e-9 * p[p > 0].min())
     # Weights that follow the model, so that weighting the cells of a null table leaves it null.

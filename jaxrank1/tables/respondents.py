@@ -35,6 +35,8 @@ class Variation(NamedTuple):
     """Of `p`, by linearisation, for clusters drawn with replacement within strata."""
     doubt: float
     """One over the covariance's degrees of freedom. It is 0 for a simple random sample."""
+    hidden: float = 0.0
+    """The share of the true covariance that is missed because the table lies in few clusters."""
 
     @classmethod
     def simple(cls, p: np.ndarray, n: float) -> Variation:
@@ -125,7 +127,8 @@ class Respondents:
         # Satterthwaite's rule, less what it would say of a sample whose covariance is known.
         parts = totals.sum(1) ** 2
         doubt = scale @ parts**2 / parts.sum() ** 2 - 1 / max(n - 1, 1)
-        return Variation(n, p, squares, of_shares(spread, p), max(float(doubt), 0.0))
+        hidden = max(spread.sum() - squares.sum(), 0.0)
+        return Variation(n, p, squares, of_shares(spread, p), max(float(doubt), 0.0), hidden)
 
 
 def read_respondents(

@@ -78,6 +78,10 @@ class Survey(Labelled):
     def effective_n(self) -> float:
         return self.n / self.design_effect if self.design_effect else math.inf
 
+    @property
+    def in_one_cluster(self) -> bool:
+        return np.ptp(self.respondents.clusters[self.cells >= 0]) == 0
+
     @functools.cached_property
     def variation(self) -> Variation:
         if self.values.size > MAX_CELLS:
@@ -102,8 +106,6 @@ class Survey(Labelled):
     def without_each_cluster(self, step: int) -> Iterator[np.ndarray]:
         """The jackknife's tables, `step` at a time. A cluster's stratum makes up for it."""
         design = self.respondents
-        if np.ptp(design.clusters[self.cells >= 0]) == 0:
-            raise ValueError("All of the table is in one cluster, which can't be left out.")
         totals = design.totals(self.cells, self.values.size)
         whole, strata = totals.sum(0), design.by_stratum(totals)
         for start in range(0, len(design.strata), step):

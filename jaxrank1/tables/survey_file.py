@@ -18,6 +18,7 @@ from jaxrank1.tables.read import Source, TableFile
 from jaxrank1.tables.records import refuse_forgotten_counts
 from jaxrank1.tables.respondents import Respondents, read_respondents
 from jaxrank1.tables.survey import Survey
+from jaxrank1.tables.totals import means_total, remedy
 
 MAX_RESPONDENTS = 20_000_000
 """The most that a column of counts may stand for."""
@@ -74,12 +75,10 @@ class SurveyFile(TableFile):
             raise ValueError(f"No line has a weight above 0 and a value in each of {titles}.")
         if lost := np.count_nonzero(~answered):
             note(f"Left out for a missing value: {lost:,} of {len(frame):,} lines.")
-        kept = [among(answers, counted) for answers in found]
-        if self.by is not None and (
-            empty := [x for x in found[0].levels if x not in kept[0].levels]
-        ):
-            note(f"Groups with nothing counted are left out: {listing(empty)}.")
-        found = found if self.by is None else [kept[0], *found[1:]]
+        if self.by is not None:
+            groups, found[0] = found[0].levels, among(found[0], counted)
+            if empty := [group for group in groups if group not in found[0].levels]:
+                note(f"Groups with nothing counted are left out: {listing(empty)}.")
         labels = Labels(tuple(x.levels for x in found), tuple(x.name or None for x in columns))
         return Survey.of(respondents, crossed(found), labels)
 
@@ -90,6 +89,12 @@ class SurveyFile(TableFile):
                 f"The count on {frame.describe(int(bad[0]))} is not a whole number of respondents. "
                 f"For sampling weights, give {option('weights', name)}."
             )
+        said = [x.spread(list(map(means_total, x.texts))) for x in frame.columns if not x.typed]
+        if self.totals != "keep" and (total := np.any(said, axis=0)).any():
+            if self.totals is None:
+                line = frame.describe(int(total.argmax()))
+                raise ValueError(f"There seems to be a total on {line}. {remedy()}")
+            counts = np.where(total, 0, counts)
         if not 0 < counts.sum() <= MAX_RESPONDENTS:
             raise ValueError(
                 f"The counts come to {counts.sum():,.0f} respondents, but a survey needs some, and "
@@ -125,6 +130,7 @@ def survey(
     given: str | Iterable[str] = (),
     by: Hashable | None = None,
     count: Hashable | None = None,
+    totals: str | None = None,
     missing: str | None = None,
     missing_codes: str | float | Iterable[str | float] | None = None,
     spellings: str | None = None,
@@ -145,7 +151,7 @@ def survey(
             holds in any call that names no other.
         by: A column that splits the respondents into subgroups, each within the whole design.
         count: A column that says how many respondents a line stands for, or 1.
-        missing, missing_codes, spellings, decimal, sheet, delimiter, encoding: As in
+        totals, missing, missing_codes, spellings, decimal, sheet, delimiter, encoding: As in
             `read_table`. A line that lacks an answer still counts towards the design.
 
     Returns:

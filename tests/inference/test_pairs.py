@@ -92,6 +92,9 @@ def test_other_columns_are_named_and_left_out():
 def test_pairs_that_have_no_figures():
     halves = ANSWERS.assign(v2=ANSWERS.v2[::2], v3=ANSWERS.v3[1::2])
     assert pairs(halves, seed=1).iloc[-1].dropna().tolist() == ["v2", "v3", 0]
+    town = ANSWERS.index % 12
+    local = ANSWERS.assign(v3=ANSWERS.v3.where(town == 0), town=town)
+    assert pairs(local, clusters="town").qvalue.isna().tolist() == [False] * 3 + [True] * 3
     letters = pd.DataFrame(np.random.default_rng(6).choice(list("abcdefghijklmno"), (600, 2)))
     with pytest.warns(TableNote, match="'0 by 1'"):
         assert pairs(letters).iloc[0].dropna().tolist() == [0, 1, 600]

@@ -130,6 +130,18 @@ def test_a_limit_allows_for_margins_that_are_noisier_than_the_residuals():
     assert np.mean(bootstrap(samples, **QUICK).confidence_interval.low > true_pi(truth)) <= 0.1
 
 
+def test_a_subgroup_in_few_clusters_has_only_their_degrees_of_freedom():
+    rng, samples = np.random.default_rng(6), []
+    for _ in range(200):
+        records = draw_records(TRUTHS["2x2"], Design("", 20, 200, alike=0.01), rng)
+        samples.append(survey(records.assign(weight=records.cluster < 3), **DESIGN))
+    low, high = bootstrap(samples, **QUICK).confidence_interval
+    pi = true_pi(TRUTHS["2x2"])
+    assert np.mean((low <= pi) & (pi <= high)) >= 0.9
+    with pytest.raises(ValueError, match="in one cluster"):
+        bootstrap(survey(records.assign(weight=records.cluster < 1), **DESIGN))
+
+
 def test_groups_that_share_clusters_and_move_apart_get_a_wider_interval():
     def width(opposed, apart=False):
         records = draw_groups(np.random.default_rng(0), 60, opposed)
@@ -242,7 +254,8 @@ def test_awkward_surveys_give_shares(options):
         weight = rng.lognormal(0, rng.choice([0, 1, 8]), n) * np.r_[1, rng.random(n - 1) < 0.8]
         cluster = [a, 3 * a + b, np.arange(n) % 2, np.arange(n)][len(samples) % 4]
         records = {"a": a, "b": b, "w": weight, "c": cluster}
-        samples.append(survey(records, **NAMES, weights="w", clusters="c"))
+        sample = survey(records, **NAMES, weights="w", clusters="c")
+        samples += [sample] * (not sample.in_one_cluster)
     result = bootstrap(samples, n_resamples=47, seed=1, **options)
     low, high = result.confidence_interval
     assert ((low >= 0) & (low <= high) & (high <= 1)).all()

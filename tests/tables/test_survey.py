@@ -74,6 +74,11 @@ def test_a_count_stands_for_so_many_respondents(records):
     )
     with pytest.raises(ValueError, match='weights="weight"'):
         survey(records, **NAMES, count="weight")
+    cells = cells.astype({"a": str})
+    cells.loc[4] = ["Total", 0, 1, 400]
+    with pytest.raises(ValueError, match="total on line 5"):
+        survey(cells, **NAMES, weights="weight", count="count")
+    assert survey(cells, **NAMES, weights="weight", count="count", totals="drop").n == 400
 
 
 def test_a_code_for_no_answer_may_name_a_cluster(records):
