@@ -74,19 +74,29 @@ def blocks_of(terms: Sequence[Term], offset: np.ndarray, cells: np.ndarray) -> t
     A cell that is in none has a parameter to itself, and so is always fitted exactly.
     """
     alike: dict[tuple[int, bytes, bytes], list[np.ndarray]] = collections.defaultdict(list)
+    known: dict[tuple[int, bytes], list[tuple[np.ndarray, np.ndarray]]] = {}
     for rows, part in _parts(_matrix(terms)[0][cells]):
-        basis = _eliminate(part, len(part))
-        rest = np.setdiff1d(np.arange(len(part)), list(basis))
-        weights = part[:, list(basis.values())][rest]
-        weights[abs(weights) <= _NOISE] = 0
-        for later, first in _components(weights):
-            own = cells[rows[np.r_[np.array(list(basis))[first], rest[later]]]]
-            key = len(first), weights[np.ix_(later, first)].tobytes(), offset[own].tobytes()
-            alike[key].append(own)
+        if (key := (len(part), part.tobytes())) not in known:
+            known[key] = _constraints(part)
+        for order, weights in known[key]:
+            own = cells[rows[order]]
+            alike[weights.shape[1], weights.tobytes(), offset[own].tobytes()].append(own)
     return tuple(
         Block(np.array(copies), np.frombuffer(weights).reshape(-1, d), offset[copies[0]])
         for (d, weights, _), copies in alike.items()
     )
+
+
+def _constraints(matrix: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The rows of each block, with a basis first, and its weights. The matrix is overwritten."""
+    basis = _eliminate(matrix, len(matrix))
+    rest = np.setdiff1d(np.arange(len(matrix)), list(basis))
+    weights = matrix[:, list(basis.values())][rest]
+    weights[abs(weights) <= _NOISE] = 0
+    return [
+        (np.r_[np.array(list(basis))[first], rest[later]], weights[np.ix_(later, first)])
+        for later, first in _components(weights)
+    ]
 
 
 def estimates(
@@ -129,8 +139,14 @@ def _parts(matrix: sparse.csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
                 f"This model is too large: it links {len(rows):,} cells through {len(columns):,} "
                 f"terms, and their product may be at most {MAX_ENTRIES:,}. Merge some levels."
             )
-        if len(rows) > 1:
-            yield rows, matrix[rows][:, columns].toarray(order="F")
+        # SciPy's own indexing takes too long for the thousands of pairs in a symmetric table.
+        lengths = matrix.indptr[rows + 1] - matrix.indptr[rows]
+        entries = np.repeat(matrix.indptr[rows + 1] - lengths.cumsum(), lengths)
+        entries += np.arange(len(entries))
+        part = np.zeros((len(rows), len(columns)), order="F")
+        at = np.repeat(np.arange(len(rows)), lengths), columns.searchsorted(matrix.indices[entries])
+        part[at] = matrix.data[entries]
+        yield rows, part
 
 
 def _components(matrix: np.ndarray | sparse.csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:

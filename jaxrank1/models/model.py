@@ -79,7 +79,7 @@ class Model(abc.ABC):
             tuple(levels), tuple(x.names[0] if len(x.names) == 1 else None for x in parts)
         )
 
-    @property
+    @functools.cached_property
     def blocks(self) -> tuple["Block", ...]:
         """The cells of a stratum that the model constrains. Raises ValueError past a limit."""
         return _blocks(self)
@@ -208,7 +208,7 @@ class Model(abc.ABC):
         return f"{', '.join(others)} and {last}"
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=4)
 def _blocks(model: Model) -> tuple["Block", ...]:
     from jaxrank1.models.blocks import blocks_of  # Plain independence should not wait for SciPy.
 

@@ -28,15 +28,16 @@ ROUNDING = 1e-12
 
 _MOST_WEIGHTS = 250_000  # A walk holds hundreds of tableaux.
 _OVERRUN = 3  # A walk is given up at so many times the limit.
+_LONG_SHOT = 100
 _LONG_WALK = MAX_OPERATIONS / 100
 _PROBE = MAX_OPERATIONS / 300
 _EXACT_GAP = 1e-10
 # A table whose bracket stays open is walked again with the next. The first suits nearly all, the
 # second parts near ties, and the last outweighs the rounding in a large table that is full of ties.
 _TIES = ((1e-6, 2.0**12), (1e-9, 2.0**12), (1e-7, 2.0**20), (1e-3, 2.0**16))
-_CLIMB_OPERATIONS = 2_000_000_000
+_CLIMB_OPERATIONS = 20_000_000_000
 _CLIMB_ROUNDS = 8
-_COVER_WORK = 4_000_000  # Covers times rounds.
+_COVER_WORK = 3_000_000  # Covers times rounds.
 _COVER_PATIENCE = 25  # The rounds in which a bound must gain a hundredth of the gap.
 
 
@@ -72,7 +73,11 @@ class Plan:
     def operations(self) -> float:
         if (model := self.block.contrasts) is not None:
             return contrasts.operations(*model.cells.shape)
-        return self._walk_operations if self.proves else _CLIMB_OPERATIONS
+        return (
+            self._walk_operations
+            if self.proves
+            else climb.operations(*self.block.weights.shape) * _CLIMB_ROUNDS + _LONG_WALK
+        )
 
     def solve(self, tables: np.ndarray, bounds: bool, run: Run) -> Found:
         found = Found(np.zeros_like(tables), tables.sum(1))
@@ -82,11 +87,14 @@ class Plan:
             solve = functools.partial(_contrasts, model, self.block.offset)
             found.improve(which, *_in_slots(solve, tables, slots, run))
             return found
-        # A long walk that is cut short has little to show, so a bracket comes before it.
-        patient = run.timed and self._walk_operations < _OVERRUN**4 * MAX_OPERATIONS
-        if early := not self.proves or (run.timed and self._walk_operations > _LONG_WALK):
-            self._bracket(tables, found, bounds, run)
-        if self.proves or (patient and bounds):
+        work = self._walk_operations
+        # A time limit replaces the limit on work, as long as the walk has some chance to end.
+        walks = self.proves or (run.timed and bounds and work < _LONG_SHOT * MAX_OPERATIONS)
+        # A long walk that is cut short has little to show, so then the bracket comes first.
+        if early := not walks or (run.timed and work > _LONG_WALK):
+            with run.piece(run.planned / (4 if walks else 1)) as piece:
+                self._bracket(tables, found, bounds, piece)
+        if walks:
             self._walk(tables, found, run)
         if not early:
             self._bracket(tables, found, bounds, run)
@@ -115,19 +123,21 @@ class Plan:
         """A climb for the fit, and covers for the bound."""
         design = Design(self.block.weights, self.block.offset)
         affordable = _CLIMB_OPERATIONS // climb.operations(*design.weights.shape)
-        rounds, ties = np.int32(min(max(affordable, 1), _CLIMB_ROUNDS)), _ties(_TIES[0])
-        for number in found.open():
+        rounds = np.int32(min(max(affordable, 1), _CLIMB_ROUNDS) * (4 if run.timed else 1))
+        numbers, ties = found.open(), _ties(_TIES[0])
+        half = run.planned / max(2 * len(numbers), 1)
+        for number in numbers:
             which, table = np.array([number]), tables[number]
-            with run.piece(run.planned / len(tables) / 2) as piece:
+            with run.piece(half) as piece:
                 fit = np.asarray(_climb(design, table, ties, rounds, piece.ticket()))
                 found.improve(which, fit[None], np.ones(1))
             if bounds and found.gap[number] > CERTIFIED_GAP:
-                with run.piece(run.planned / len(tables) / 4) as piece:
+                with run.piece(half) as piece:
                     loss = _covered(self.block, table, 1 - found.fitted[number].sum(), piece)
                 found.improve(which, fit[None], np.array([1 - loss]))
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=4)
 def plan_for(block: "Block", place: Place) -> Plan:
     (k, d), cost = block.weights.shape, walk.operations(*block.weights.shape)
     if block.contrasts is not None:

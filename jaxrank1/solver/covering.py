@@ -16,9 +16,10 @@ _LOG_ZERO = -1e6  # Raising a zero cell can only weaken the bound.
 _CANCELLED = 1e-10
 _COVERS_PER_CELL = 3
 _LEAST_COVERS = 1_000
-_MOST_COVERS = 100_000  # A round must end soon enough for Ctrl-C.
+_MOST_COVERS = 40_000  # A round must end soon enough for Ctrl-C.
 _CHILDREN = 6  # For each cover, in a round.
 _LENGTH_PENALTY = 0.05  # Long combinations make weak covers and worse parents.
+_ZERO_PENALTY = 2  # In cells. Most covers that hold a zero cell are met for nothing.
 _DUAL_STEPS = 60
 _DUAL_SCALE = 0.3
 
@@ -41,23 +42,20 @@ class Covering:
         )
         """The combinations with the fewest cells, which are kept as parents."""
         self._z, self._prices = self._short[:0], np.zeros(0)
-        self._left = (p == 0).astype(float)
+        self._left = self._zero = (p == 0).astype(float)
 
     def improve(self) -> None:
         """One more round."""
         parents = sparse.vstack([self._z, self._short], "csr")
         z = self._oriented(sparse.vstack([parents, self._children(parents)], "csr"))
-        prices, lengths = (
-            np.pad(self._prices, (0, z.shape[0] - len(self._prices))),
-            np.diff(z.indptr),
-        )
+        prices = np.pad(self._prices, (0, z.shape[0] - len(self._prices)))
         # The first of each kind, and only those that rounding has left true.
         kinds = np.unique(abs(z @ self._keys).round(11), return_index=True)[1]
         true = abs(z @ self._in_model) < _CANCELLED * (abs(z) @ abs(self._in_model))
         kinds = kinds[true[kinds]]
-        self._short = z[
-            kinds[np.argsort(lengths[kinds] + self._rng.random(len(kinds)))[: 2 * self.size]]
-        ]
+        lengths = np.diff(z.indptr)
+        burden = lengths + _ZERO_PENALTY * ((z != 0) @ self._zero) + self._rng.random(len(lengths))
+        self._short = z[kinds[np.argsort(burden[kinds])[: 2 * self.size]]]
 
         covers = self._covers(z)
         kinds = kinds[np.diff(covers.indptr)[kinds] > 0]
@@ -90,7 +88,7 @@ class Covering:
         """The left sides. A row is empty if r is rounding, or a zero cell meets it for nothing."""
         covers = z.maximum(0)
         r = z @ self._logs - _CANCELLED * (abs(z) @ (1 + abs(self._logs)))
-        r = np.repeat(np.where(covers @ (self._p == 0) > 0, 0, r), np.diff(covers.indptr))
+        r = np.repeat(np.where(covers @ self._zero > 0, 0, r), np.diff(covers.indptr))
         covers.data = np.divide(
             -1, np.expm1(-r.clip(0) / covers.data), np.zeros(len(r)), where=r > 0
         )

@@ -101,16 +101,33 @@ def heights(p: jax.Array, offset: jax.Array | np.ndarray) -> tuple[jax.Array, ja
 def first_tableau(design: Design, p: jax.Array, ties: Ties) -> Tableau:
     """The first d cells of each table (m, T) made tight."""
     (k, d), lanes = design.weights.shape, p.shape[1]
-    infinite, finite = heights(p, design.offset)
-    nudge = ties.nudge * _shares(d + k, seed=0)[:, None]
+    cells = jnp.broadcast_to(jnp.arange(d + k, dtype=jnp.int32)[:, None], p.shape)
+    weights = jnp.broadcast_to(design.weights[..., None], (k, d, lanes))
+    parts = _parts(design, p, ties)
+    return _tableau(cells, parts[:, d:] - design.weights @ parts[:, :d], weights)
 
-    def spread(x: jax.Array | np.ndarray) -> jax.Array:
-        return jnp.broadcast_to(x[..., None], (*x.shape, lanes))
 
-    infinite, finite, nudge = (x[d:] - design.weights @ x[:d] for x in (infinite, finite, nudge))
-    slack = Slack(jnp.where(abs(infinite) > CANCELLED, infinite, 0), finite, spread(nudge[:, 0]))
-    cells = spread(np.arange(d + k, dtype=np.int32))
-    return Tableau(cells[:d], cells[d:], slack, spread(design.weights), spread(1 + _shares(d, 2)))
+def tableau_at(design: Design, p: jax.Array, ties: Ties, cells: jax.Array) -> Tableau:
+    """The first d of these `cells` (m, T) made tight, without the rounding of past exchanges."""
+    d = design.weights.shape[1]
+    rows = jnp.concatenate([jnp.eye(d), design.weights])[cells.T]
+    weights = (rows[:, d:] @ jnp.linalg.inv(rows[:, :d])).transpose(1, 2, 0)
+    weights = jnp.where(abs(weights) > CANCELLED, weights, 0)
+    parts = jnp.take_along_axis(_parts(design, p, ties), cells[None], 1)
+    return _tableau(
+        cells, parts[:, d:] - jnp.einsum("kdt,pdt->pkt", weights, parts[:, :d]), weights
+    )
+
+
+def _parts(design: Design, p: jax.Array, ties: Ties) -> jax.Array:
+    nudge = jnp.broadcast_to(ties.nudge * _shares(len(p), seed=0)[:, None], p.shape)
+    return jnp.stack([*heights(p, design.offset), nudge])
+
+
+def _tableau(cells: jax.Array, slack: jax.Array, weights: jax.Array) -> Tableau:
+    d, infinite = weights.shape[1], jnp.where(abs(slack[0]) > CANCELLED, slack[0], 0)
+    prices = jnp.broadcast_to(1 + _shares(d, seed=2)[:, None], weights.shape[1:])
+    return Tableau(cells[:d], cells[d:], Slack(infinite, slack[1], slack[2]), weights, prices)
 
 
 def exchange(old: Tableau, edge: jax.Array, row: jax.Array) -> Tableau:
@@ -192,10 +209,14 @@ def fit(
     """
     d, places = design.weights.shape[1], jnp.zeros_like(p).at[loose, jnp.arange(p.shape[1])]
     infinite, finite = places.set(infinite), places.set(finite)
-    logs = jnp.stack(heights(p, design.offset)) - jnp.stack([infinite, finite])
-    error = abs(logs[:, d:] - design.weights @ logs[:, :d])
-    scale = jnp.abs(design.weights).sum(1)[:, None] * (1 + abs(logs).max(1, keepdims=True))
-    sound = (error <= _OFF_MODEL * scale).all((0, 1)) & (infinite >= 0).all(0)
+    table = jnp.stack(heights(p, design.offset))
+    logs = table - jnp.stack([infinite, finite])
+    error = (
+        abs(logs[:, d:] - design.weights @ logs[:, :d]) / jnp.abs(design.weights).sum(1)[:, None]
+    )
+    # Huge slacks would hide an error in the rounding of this very check.
+    error = error.max(1) + jnp.finfo(p.dtype).eps * abs(logs).max(1)
+    sound = (error <= _OFF_MODEL * (1 + abs(table).max(1))).all(0) & (infinite >= 0).all(0)
     kept = (p > 0) & (infinite == 0) & sound
     finite = jnp.where(kept, finite, jnp.inf)
     return jnp.where(kept, p * jnp.exp(finite.min(0) - finite), 0)
