@@ -17,6 +17,7 @@ from jaxrank1.solver.driver import Route
 from jaxrank1.solver.kernel import Kernel
 
 _PLANNERS = {"exact": enumeration.planner, "local": local_search.planner, "levin": sweep.planner}
+_MOST_TALL_OPERATIONS = 2e12  # For one table: less than the general search may take after it.
 _TYPICAL_BOXES = 1000  # Of a real table near the crossover.
 
 
@@ -75,6 +76,7 @@ def _tall(
     rows, cols = max(shape), min(shape)
     if place.dtype != np.float64 or not tall.suits(rows, cols):
         return ()
-    patience = int(np.clip(4 * otherwise / tall.operations(rows, cols), 16, 128))
+    usual = tall.operations(rows, cols)
+    patience = math.ceil(min(max(4 * otherwise / usual, 16), 128, _MOST_TALL_OPERATIONS / usual))
     algorithm, gap = tall.planner(rows, cols, patience), tall.gap(rows, cols)
     return (Kernel("branch", algorithm, shape, place, gap, time_share),)
