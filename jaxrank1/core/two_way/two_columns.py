@@ -35,8 +35,11 @@ def planner(rows: int, cols: int) -> Algorithm:
 
 def best_row(p: jax.Array) -> jax.Array:
     """S is proportional to one row g. Rows with lower odds are tight on the left, others right."""
-    odds, left, right = lax.sort((p[:, 0] / p[:, 1], p[:, 0], p[:, 1]), dimension=0, num_keys=1)
-    up_to_g = lax.cumsum(left, 0)
+    # Positive numbers have the order of their bits, which XLA sorts nearly twice as fast.
+    bits = lax.bitcast_convert_type(p[:, 0] / p[:, 1], f"int{8 * p.dtype.itemsize}")
+    bits, right = lax.sort((bits, p[:, 1]), dimension=0, is_stable=False, num_keys=1)
+    odds = lax.bitcast_convert_type(bits, p.dtype)
+    up_to_g = lax.cumsum(odds * right, 0)
     after_g = jnp.pad(lax.cumsum(right[1:], 0, reverse=True), ((0, 1), (0, 0)))
     pi = (1 + odds) * (up_to_g / odds + after_g)
     best = jnp.take_along_axis(odds, pi.argmax(0)[None], 0)
