@@ -20,7 +20,13 @@ from jaxrank1.solver.branch.search import bracketing
 from tests.solver.routes import solve_by
 
 REAL = ("friend_12", "friend_15", "author_letters", "crimtab")
-RESAMPLED = {"erikson_ew": 3840, "bundesliga_goals": 3840, "friend_12": 768, "friend_15": 384}
+RESAMPLED = {
+    "erikson_ew": 3840,
+    "bundesliga_goals": 3840,
+    "friend_12": 768,
+    "friend_15": 384,
+    "author_letters": 384,
+}
 
 
 def random_tables(rng, shape):
@@ -82,7 +88,7 @@ def batches(real, options):
         draws = rng.multinomial(table.sum(), (table / table.sum()).ravel(), count)
         draws = draws.reshape(-1, *table.shape)
         for method, tables in (("branch", draws), ("exact", draws[: count // 16])):
-            if method == "branch" or min(table.shape) <= 12:
+            if method == "branch" or max(table.shape) <= 13:
                 solve(np.ones_like(tables), method=method)
                 fit, seconds = timed(solve, tables, method=method)
                 print(

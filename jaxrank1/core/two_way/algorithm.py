@@ -134,7 +134,6 @@ def solve_stack(
     )
     tile = min(algorithm.tile(tables.dtype), size)
     whole = jnp.maximum(size if count is None else count, max(tile, 1))
-
     longest = algorithm.overrun * algorithm.operations
 
     def solve_tile(part: tuple[jax.Array, jax.Array]) -> Solution:

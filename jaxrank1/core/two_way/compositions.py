@@ -6,17 +6,16 @@ Number 0 stands for "no such vector".
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jaxrank1.core.lanes import materialise, take
+from jaxrank1.core.lanes import materialise
 
-Indices = list[np.ndarray] | list[jax.Array]
+Indices = Sequence[np.ndarray | jax.Array]
 """One array for each column j."""
 
 # The compiler makes many copies of a constant, so the device works out longer tables for itself.
@@ -52,21 +51,13 @@ def _table(level: int, cols: int, move: Callable[..., jax.Array], first: int = 1
     counts as a vector of their own. `move` takes the neighbour's number among those, with `start`
     for c, c + 1 and c − 1.
     """
-    table: Any = [np.arange(first, 2, dtype=np.int32)]
-    number: Any
-    c: Any
-    read: Callable[..., Any]
-    keep: Callable[..., Any]
+    table: Indices = [np.arange(first, 2, dtype=np.int32)]
     for width in range(2, cols + 1):
         starts = np.array([level_size(c, width) for c in range(-2, level + 1)], np.int32)
-        if starts[-1] * width <= _MOST_CONSTANTS:
-            number = np.arange(first, starts[-1] + 1, dtype=np.int32)
-            c, read, keep = np.searchsorted(starts[2:], number), np.take, list
-        else:
-            number = materialise(first + lax.iota(jnp.int32, int(starts[-1]) + 1 - first))
-            c = materialise(jnp.searchsorted(starts[2:], number))
-            read, keep = lambda x, at: take(jnp.asarray(x), at), materialise
-        before, start, stop = (read(starts, c + k) for k in range(3))
-        moved = [move(read(x, number - start - first), start, stop, before) for x in table]
-        table = keep([*moved, number])
+        xp: ModuleType = np if starts[-1] * width <= _MOST_CONSTANTS else jnp
+        number = first + xp.arange(int(starts[-1]) + 1 - first, dtype=np.int32)
+        c = xp.searchsorted(starts[2:], number)
+        before, start, stop = (xp.asarray(starts)[c + k] for k in range(3))
+        moved = [move(xp.asarray(x)[number - start - first], start, stop, before) for x in table]
+        table = [*moved, number] if xp is np else materialise([*moved, number])
     return table

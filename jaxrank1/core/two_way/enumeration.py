@@ -17,13 +17,7 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from jaxrank1.core import precision
-from jaxrank1.core.lanes import (
-    first_largest,
-    materialise,
-    minimum,
-    most,
-    take,
-)
+from jaxrank1.core.lanes import first_largest, materialise, minimum, most, take
 from jaxrank1.core.two_way import two_columns
 from jaxrank1.core.two_way.algorithm import Algorithm, Peak
 from jaxrank1.core.two_way.compositions import Indices, level_size, lowered, raised
