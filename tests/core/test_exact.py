@@ -129,9 +129,9 @@ def test_each_vertex_is_made_of_cheapest_assignments():
     )
 
 
-@pytest.mark.parametrize("function", [core.exact, core.levin])
+@pytest.mark.parametrize("function", [core.exact, core.levin, core.local])
 def test_the_accelerator_layout_gives_the_same_answers(function):
-    tables = awkward_tables((4, 3), 100)
+    tables = awkward_tables((4, 3), 10 if function is core.local else 100)
     expected = solved(function, tables[:-1])
     with profile.assuming(profile.accelerator()):
         assert profile.current().tile(1000) > len(tables)
