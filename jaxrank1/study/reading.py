@@ -15,6 +15,7 @@ import numpy as np
 from jaxrank1.inference.samples import MAX_DRAWS, read_samples
 from jaxrank1.messages import in_toml, one_of, quote, spelled
 from jaxrank1.models.options import ModelOptions
+from jaxrank1.models.ordinal import SCORED_AXES
 from jaxrank1.options import Method, Precision, StatisticName, whole_number
 from jaxrank1.solver.batch import read_batch
 from jaxrank1.study.scenarios import MODEL_KEYS, Scenario, Study, listed, model_name
@@ -132,6 +133,9 @@ def _models(keys: dict[str, Any]) -> list[dict[str, Any]]:
         models.append(shared | dict(own))
     if not models:
         raise ValueError("model must list one or more models.")
+    scored = [str(model.get("model")) in SCORED_AXES for model in models]
+    if "scores" in shared and any(scored):  # They are for the models that take scores.
+        return [x if own else x | {"scores": None} for x, own in zip(models, scored, strict=True)]
     return models
 
 

@@ -83,6 +83,12 @@ def test_models_keep_their_pairs_scores_and_designs_once_the_labels_are_gone():
     assert stored.table == table.values.tolist()
 
 
+def test_a_scenarios_scores_go_to_the_models_that_take_them(write):
+    shared = 'model = ["symmetry", "row-effects"]\nscores = [1, 2, 5]'
+    own = 'model = ["symmetry", {model = "row-effects", scores = [1, 2, 5]}]'
+    assert read_study(write(SMALL + shared)) == read_study(write(SMALL + own))
+
+
 def test_a_list_of_one_is_that_value(write):
     listed = 'model = [{free = "diagonal"}]\ninterval = ["basic"]\nconfidence_level = [0.9]'
     plain = 'free = "diagonal"\ninterval = "basic"\nconfidence_level = 0.9'
