@@ -28,7 +28,6 @@ def run_commands(block):
 
 @each_page
 def test_examples(page, tmp_path, monkeypatch):
-    pytest.importorskip("clevercsv")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     namespace = {}

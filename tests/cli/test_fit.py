@@ -15,8 +15,6 @@ from jaxrank1.cli import main
 from jaxrank1.display import export
 from jaxrank1.solver import solve as solving
 
-pytest.importorskip("clevercsv")
-
 EXAMPLES = Path(__file__).parents[2] / "examples"
 WIDE = pd.read_csv(EXAMPLES / "hair_eye.csv", index_col=0)
 LONG = WIDE.rename_axis(index="Eye", columns="Hair").stack().reset_index(name="Freq")

@@ -9,7 +9,6 @@ from jaxrank1.messages import TableNote
 @pytest.fixture
 def read(tmp_path):
     """Write text or bytes to a file and read it. `read.notes` has what was said on the way."""
-    pytest.importorskip("clevercsv")
 
     def reader(content, name="table.csv", **options):
         path = tmp_path / name

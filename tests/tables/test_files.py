@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 from jaxrank1.tables.files import formats
@@ -20,7 +21,6 @@ NAMES = {**FACTORS, "count": "Freq"}
 
 def test_workbooks(read, tmp_path):
     pytest.importorskip("openpyxl")
-    pytest.importorskip("python_calamine")
     with pd.ExcelWriter(tmp_path / "book.XLSX", engine="openpyxl") as book:
         pd.DataFrame({"Read me": ["From Snee"]}).to_excel(book, sheet_name="About", index=False)
         WIDE.to_excel(book, sheet_name="wide", startrow=2, startcol=1)
@@ -94,7 +94,6 @@ def test_real_tables_are_read_as_they_are(read):
 def book(tmp_path):
     """Save a frame's lines as book.xlsx, after `change` has had the sheet."""
     openpyxl = pytest.importorskip("openpyxl")
-    pytest.importorskip("python_calamine")
 
     def save(frame, change):
         workbook = openpyxl.Workbook()
@@ -187,7 +186,6 @@ WITH_REFUSAL = pd.concat([CODED_RECORDS[::-1], pd.DataFrame({"Eye": [-9], "Hair"
 
 
 def test_spss_files_have_labels_in_order_and_declared_missing_values(read, tmp_path):
-    pyreadstat = pytest.importorskip("pyreadstat")
     declared = {"variable_value_labels": VALUE_LABELS, "missing_ranges": {"Eye": [-9]}}
     pyreadstat.write_sav(WITH_REFUSAL, tmp_path / "records.sav", **declared)
     assert read(None, "records.sav", **FACTORS).equals(WIDE)
@@ -200,7 +198,6 @@ def test_spss_files_have_labels_in_order_and_declared_missing_values(read, tmp_p
 
 @pytest.mark.parametrize("code", [-9, "Refused"])
 def test_stata_files(read, tmp_path, code):
-    pytest.importorskip("pyreadstat")
     WITH_REFUSAL.to_stata(tmp_path / "records.dta", write_index=False, value_labels=VALUE_LABELS)
     with pytest.raises(ValueError, match="missing_codes"):
         read(None, "records.dta", **FACTORS)
@@ -208,5 +205,5 @@ def test_stata_files(read, tmp_path, code):
 
 
 def test_sas_transport_files(read, tmp_path):
-    pytest.importorskip("pyreadstat").write_xport(LONG, tmp_path / "cells.xpt")
+    pyreadstat.write_xport(LONG, tmp_path / "cells.xpt")
     assert read(None, "cells.xpt", **NAMES).equals(WIDE)

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from jaxrank1 import read_table
@@ -214,7 +215,6 @@ def test_polars():
 
 
 def test_arrow():
-    pa = pytest.importorskip("pyarrow")
     assert_hair_eye(as_frame(pa.table(WIDE.reset_index().to_dict("list"))))
     assert_hair_eye(read_table(pa.RecordBatch.from_pandas(RECORDS), **NAMES))
 

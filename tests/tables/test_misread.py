@@ -15,8 +15,6 @@ DOSES = {"rows": "dose", "cols": "outcome"}
 def load(read):
     if not FOLDER.is_dir():
         pytest.skip("The shared inputs are absent.")
-    for module in ("python_calamine", "pyreadstat"):
-        pytest.importorskip(module)
     return lambda name, **options: read((FOLDER / name).read_bytes(), name, **options)
 
 

@@ -115,7 +115,6 @@ def test_groups_share_their_levels_and_may_be_empty(read):
 
 
 def test_any_number_of_factors():
-    pytest.importorskip("clevercsv")
     path, factors = EXAMPLES / "ucb_admissions.csv", ["Dept", "Admit", "Gender"]
     table = TableFile(path, count="count").tabulate(factors)
     values, labels = table.values, table.labels
