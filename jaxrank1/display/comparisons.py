@@ -30,7 +30,11 @@ def samples_report(
         f"Each difference is {names[0]} less {names[1]}. "
         f"The p-value for no difference is {_pvalue(pairs['pvalue'].item())}."
     )
-    designs = [line for own in samples for line in sample_size(own)]
+    designs = [
+        x
+        for name, own in zip(names, samples, strict=True)
+        for x in sample_size(own, f"Sample {name}")
+    ]
     sheet = Sheet("", ["", "n", *Line._fields], rows)
     return [title, sheet, verdict, *designs, interval_note(interval), *unproven(pairs)]
 

@@ -57,14 +57,12 @@ def interval_note(interval: str) -> str:
     return _NOTES.get(interval, _NOTES["percentile"])
 
 
-def sample_size(table: Tidy) -> list[Block]:
+def sample_size(table: Tidy, name: str = "The survey") -> list[Block]:
     """What a survey's one table has to say of its design."""
     if "design_effect" not in table.columns:
         return []
     effect = table["design_effect"].item()
-    return [
-        f"The survey has {number(table['n'])} respondents, and a design effect of {effect:.2f}."
-    ]
+    return [f"{name} has {number(table['n'])} respondents, and a design effect of {effect:.2f}."]
 
 
 def bootstrap_report(tables: Tidy, title: str, interval: str) -> list[Block]:

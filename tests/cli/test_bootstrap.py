@@ -9,8 +9,6 @@ import jaxrank1
 from jaxrank1.cli import main
 from tests.oracles import EXAMPLES, HAIR_EYE, true_pi
 
-pytest.importorskip("clevercsv")
-
 HAIR, UCB = EXAMPLES / "hair_eye.csv", EXAMPLES / "ucb_admissions.csv"
 ADMISSIONS = ["--rows", "Admit", "--cols", "Gender", "--count", "count"]
 

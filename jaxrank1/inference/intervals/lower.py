@@ -100,10 +100,8 @@ class _Descent:
     def _step(self, which: np.ndarray, step: int) -> np.ndarray:
         data, shape = self._data, self._data.model.shape
         cells = math.prod(shape)
-        root, error = (
-            self._roots[step, which].reshape(-1, cells),
-            0.5 / np.sqrt(data.n[which, None]),
-        )
+        root = self._roots[step, which].reshape(-1, cells)
+        error = 0.5 / np.sqrt(data.n[which, None])
         directions = _orthogonal(cells, _directions(data.n_resamples, cells), step)
         probes = _PROBE * error[..., None] * np.concatenate([directions, -directions])
         moved = np.maximum(root[:, None] + probes, _LEAST_ROOT * error[..., None]) ** 2
