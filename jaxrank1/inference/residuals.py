@@ -152,7 +152,8 @@ def _resampled(
         pi, fitted = fit(p)
         rise = np.minimum(more[k], 1 - pi)
         starts = likely_start(model, p, fitted, quotient(rise, 1 - pi)), model.closest(p)
-        test = RatioTest(model, p, np.full(len(p), samples.n[k]), cells - model.degrees_of_freedom)
+        n, parameters = np.outer([samples.n[k], cells - model.degrees_of_freedom], np.ones(len(p)))
+        test = RatioTest(model, p, n, parameters)
         rest = test.best(starts, pi + rise, _ROUNDS).rest
         return np.stack([p - fitted, np.where(rest > _ROUNDING * p, rest, 0)], 1)
 

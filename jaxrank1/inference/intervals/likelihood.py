@@ -83,7 +83,7 @@ class RatioTest(NamedTuple):
     model: Model
     p: np.ndarray
     n: np.ndarray
-    parameters: np.ndarray | int
+    parameters: np.ndarray
 
     def near(self, start: np.ndarray, share: np.ndarray, rounds: int) -> Trial:
         """At the peak of the likelihood that EM reaches from `start`."""
@@ -97,9 +97,11 @@ class RatioTest(NamedTuple):
 
     def best(self, starts: Sequence[np.ndarray], share: np.ndarray, rounds: int) -> Trial:
         """At whichever of two peaks passes more easily."""
-        one, other = (self.near(start, share, rounds) for start in starts)
-        first = one.score <= other.score
-        return Trial(*(np.where(each(first, x), x, y) for x, y in zip(one, other, strict=True)))
+        twice = np.tile(np.arange(len(self.p)), 2)
+        test = RatioTest(self.model, self.p[twice], self.n[twice], self.parameters[twice])
+        both = test.near(np.concatenate(starts), share[twice], rounds)
+        chosen = both.score.reshape(2, -1).argmin(0) * len(self.p) + np.arange(len(self.p))
+        return Trial(*(field[chosen] for field in both))
 
 
 def likelihood_limit(

@@ -10,10 +10,11 @@ from jaxrank1.inference.intervals.evidence import Evidence, critical_value
 from jaxrank1.inference.intervals.likelihood import RatioTest, likely_start, most_likely
 from jaxrank1.models.model import mass, quotient
 
-_OBSERVED_ROUNDS, _DRAWN_ROUNDS = 30, 12
+_OBSERVED_ROUNDS, _FINE_ROUNDS, _DRAWN_ROUNDS = 30, 20, 12
 _REACH = 20  # In units of the standard error and half of the bias.
 _NEAR = (np.arange(1, 13) / 12) ** 2
 _FAR = np.array([2, 1, 0]) / 3
+_FINE, _REFINEMENTS = np.arange(1, 5) / 5, 2
 _PILOT_DRAWS = 48
 _NO_DEVIANCE = 1e-3
 _LEAST_SCORE = -1.65  # That of G² = 0 on one degree of freedom.
@@ -53,24 +54,41 @@ class UpperLimits:
         The test is one of samples whose G² is not 0. Where few cells are tight those are half of
         all, which leaves half of the errors to the lower limit, just where that needs them.
         """
-        critical = np.full(len(self._data), z)
-        for count in (_PILOT_DRAWS, calibration_draws(self._data.n_resamples)):
-            scores, deviance = self._drawn(np.minimum(self._crossing(critical), 1), count)
+        data, critical = self._data, np.full(len(self._data), z)
+        for count in (_PILOT_DRAWS, calibration_draws(data.n_resamples)):
+            share = self._crossing(self._shares, self._scores, critical)
+            scores, deviance = self._drawn(np.minimum(share, 1), count)
             tested = deviance > _NO_DEVIANCE
             found = critical_value(np.where(tested, scores, np.nan), z)
             critical = np.where(tested.sum(1) >= _PILOT_DRAWS // 4, found, z)
-        return self._crossing(critical)
+        return self._crossing(*self._refined(critical), critical)
 
-    def _crossing(self, critical: np.ndarray) -> np.ndarray:
+    def _refined(self, critical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Values of π and their scores, close together where the scores cross the critical one.
+
+        Once every tight cell binds, the score turns sharply upwards, and a long chord misses that.
+        """
+        data, shares, scores = self._data, self._shares, self._scores
+        which = np.arange(len(data)).repeat(len(_FINE))
+        ends = np.maximum(_bracket(scores, critical)[1] - 1, 0)[which]
+        test, starts = self._test(which, data.p[which]), [self._parts[which, k] for k in ends.T]
+        for _ in range(_REFINEMENTS):
+            at = _bracket(scores, critical)
+            (low, high), (below, above) = np.hsplit(shares[at], 2), np.hsplit(scores[at], 2)
+            between = low + (high - low) * _FINE
+            found = test.best(starts, between.ravel(), _FINE_ROUNDS).score.reshape(between.shape)
+            # Where π = 1 passes, there is nothing in between.
+            scores = np.hstack([below, np.where(low < high, found, above), above])
+            shares = np.hstack([low, between, high])
+        return shares, scores
+
+    def _crossing(self, shares: np.ndarray, scores: np.ndarray, critical: np.ndarray) -> np.ndarray:
         """The last π whose score is no more than the critical one."""
-        data, rows = self._data, np.arange(len(critical))
-        points = self._shares.shape[1]
-        last = points - 1 - np.argmax(self._scores[:, ::-1] <= critical[:, None], 1)
-        at = rows[:, None], np.minimum(last[:, None] + [0, 1], points - 1)
-        (low, high), (below, above) = self._shares[at].T, self._scores[at].T
-        start = np.where(last == 0, np.minimum(_LEAST_SCORE, critical), below)
+        data, at = self._data, _bracket(scores, critical)
+        (low, high), (below, above) = shares[at].T, scores[at].T
+        start = np.where(np.isinf(below), np.minimum(_LEAST_SCORE, critical), below)
         pace = np.maximum(data.standard_error, quotient(1 - data.estimate, critical))
-        pace = np.where(last == points - 1, pace, quotient(high - low, above - start))
+        pace = np.where(above <= critical, pace, quotient(high - low, above - start))
         return low + (critical - start) * pace
 
     def _drawn(self, share: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -92,6 +110,13 @@ class UpperLimits:
 
     def _test(self, which: np.ndarray, p: np.ndarray) -> RatioTest:
         return RatioTest(self._data.model, p, self._data.n[which], self._parameters[which])
+
+
+def _bracket(scores: np.ndarray, critical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Indices, (T, 1) and (T, 2), of the last score that passes and of the next if there is one."""
+    final = scores.shape[1] - 1
+    last = final - np.argmax(scores[:, ::-1] <= critical[:, None], 1)
+    return np.arange(len(scores))[:, None], np.minimum(last[:, None] + [0, 1], final)
 
 
 def _clearest_excess(p: np.ndarray, part: np.ndarray) -> np.ndarray:
