@@ -26,6 +26,7 @@ from experiments.measuring import (
     medians,
     row,
     run_sections,
+    timed,
 )
 from jaxrank1 import solve
 
@@ -38,14 +39,15 @@ SMALL = {
     (8, 8): 8_000,
     (12, 3): 200_000,
 }
+# How many tables jaxrank1 and the peer get. A brief call would not spread over the cores.
 TALL = {
-    (20, 4): 12_000,
-    (100, 3): 3_000,
-    (60, 4): 3_000,
-    (30, 5): 3_000,
-    (20, 6): 3_000,
-    (200, 4): 1_500,
-    (1000, 3): 400,
+    (20, 4): (24_000, 12_000),
+    (100, 3): (9_000, 2_000),
+    (60, 4): (6_000, 2_000),
+    (30, 5): (3_000, 3_000),
+    (20, 6): (3_000, 3_000),
+    (200, 4): (1_500, 300),
+    (1000, 3): (600, 50),
 }
 START_JAX = "import jax.numpy; jax.numpy.zeros(1).block_until_ready()"
 MIXED = """
@@ -72,13 +74,14 @@ def microseconds(*calls, repeats=3):
 
 
 def limit():
-    """Against the same recurrence in C."""
+    """Against the same recurrence in C. The calls are brief, so the best of twenty counts."""
     if not vector_c.available():
         return
     heading("Tables", "`solve`, µs", "C, µs", "Share of C's rate")
     for shape in [(4, 4), (5, 4), (6, 6), (8, 8)]:
         tables = RNG.exponential(size=(SMALL[shape], *shape))
-        ours, c = microseconds(each(solve, tables), each(vector_c.vector_c, tables), repeats=9)
+        turns = [[timed(f, tables)[1] for f in (solve, vector_c.vector_c)] for _ in range(20)]
+        ours, c = np.min(turns, 0) / len(tables) * 1e6
         row(name(shape), ours, c, f"{c / ours:.2f}")
 
 
@@ -100,16 +103,16 @@ def small():
 def tall():
     """Resamples of tables whose cells are Poisson counts with one mean."""
     heading("Tables", "Mean count", "Default, µs", "Peer, µs", "Lead", "The peer falls short on")
-    for (shape, count), mean in itertools.product(TALL.items(), (50, 10)):
+    for (shape, (count, fewer)), mean in itertools.product(TALL.items(), (50, 10)):
         table = RNG.poisson(mean, shape)
         draws = RNG.multinomial(table.sum(), table.ravel() / table.sum(), count)
         tables = draws.reshape(count, *shape).astype(float)
-        some = tables[: count // 8]
+        some = tables[:fewer]
         ours, peer = microseconds(each(solve, tables), each(peers.compiled_levin, some))
         fit = solve(tables)
         assert fit.certified.all()
         short = (peers.compiled_levin(some) < fit.pi[: len(some)] * (1 - 1e-9)).mean()
-        row(name(shape), mean, ours, peer, f"{peer / ours:.2g}x", f"{short:.0%}")
+        row(name(shape), mean, ours, peer, f"{peer / ours:.1f}x", f"{short:.0%}")
 
 
 def general_solver():
@@ -139,7 +142,7 @@ def one_table():
     row("4x4", medians(lambda: solve(HAIR_EYE), repeats=501)[0] * 1e3)
     for shape in [(1000, 3), (2, 100_000)]:
         table = RNG.poisson(20, shape)
-        row(name(shape), medians(lambda table=table: solve(table))[0] * 1e3)
+        row(f"{shape[0]:,}x{shape[1]:,}", medians(lambda table=table: solve(table))[0] * 1e3)
 
 
 def fresh_process():
