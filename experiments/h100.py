@@ -92,7 +92,6 @@ def calls():
         Call("solve 4x4, free diagonal", solving(MANY, 4, 4, free="diagonal")),
         Call("sweep 4x4", solving(MANY, 4, 4, method="levin")),
         Call("local search 8x8", solving(MANY, 8, 8, method="local")),
-        Call("tall search 60x4", solving(3000, 60, 4)),
         Call("multilogit", lambda: jaxrank1.multilogit.fit(cells(MANY, 8), n_rows=3)),
         Call("branch 12x12", searching(cells(12, 12), method="branch"), steered=True),
         Call("tensor 3x3x3", lambda: jaxrank1.solve_multiway(cells(3, 3, 3)), steered=True),
