@@ -14,7 +14,7 @@ from experiments import peers
 from experiments.measuring import HAIR_EYE, heading, medians, row, run_sections
 
 RNG = np.random.default_rng(14)
-TABLES = {(3, 3): 300_000, (4, 4): 150_000, (5, 4): 100_000, (5, 5): 50_000, (6, 6): 20_000}
+TABLES = {(3, 3): 800_000, (4, 4): 400_000, (5, 4): 200_000, (5, 5): 100_000, (6, 6): 50_000}
 
 
 def truth(shape):
@@ -26,7 +26,7 @@ def leads(sizes, calls):
     """How many times as long the peer takes, for each shape and sample size."""
     heading("Tables", *(f"n = {n:,}" for n in sizes))
     for shape, count in TABLES.items():
-        times = (medians(*calls(truth(shape), n, count)) / count for n in sizes)
+        times = (medians(*calls(truth(shape), n, count), repeats=3) / count for n in sizes)
         cells = (f"{theirs / ours:.1f}x ({ours * 1e9:,.0f} ns)" for ours, theirs in times)
         row("x".join(map(str, shape)), *cells)
 
