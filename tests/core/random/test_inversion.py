@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 
 import jax
 import jax.extend
@@ -112,6 +113,15 @@ def test_the_series_errs_by_less_than_half_its_bound(law):
             with jax.enable_x64(True):
                 x, bound = map(np.asarray, position_and_bound(urn, w[k]))
             assert (abs(x - k - 1) < bound / 2 + 1e-12)[bound < 0.5].all(), urn
+
+
+def test_only_a_cpu_gets_branches_and_loops():
+    def program(device):
+        u = np.full(LANES, 0.5, np.float32)
+        return str(jax.make_jaxpr(quantile_on(device))(Binomial(u[:1], u[:1]), u))
+
+    assert re.search(r"\b(while|cond)\[", program("cpu"))
+    assert not re.search(r"\b(while|cond)\[", program("accelerator"))
 
 
 def test_the_normal_quantile():
