@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxrank1.models.likelihood import by_scaling
 from jaxrank1.models.model import Model
 from jaxrank1.models.terms import Parameter, Term, margin
 from jaxrank1.tables.labels import Labels
@@ -25,8 +24,7 @@ class Hierarchical(Model):
         return [margin(self.stratum_shape, axes) for axes in self._margins]
 
     def closest(self, tables: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
-        start = None if guess is None else self.split(guess)
-        return self.join(by_scaling(self._margins, self.split(tables), self.mask, start)[0])
+        return self._closest_by_margins(self._margins, tables, guess)
 
     def claim(self, names: Sequence[str]) -> str:
         return f"the model with the terms {self._listed_groups(names)} can hold"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -36,6 +37,12 @@ class Independence(Model):
         return self.stratum_shape if self.has_own_solvers else super().parameter_sizes
 
     @property
+    def most_vertices(self) -> float:
+        """The normalised volume of a product of simplices, which the vertices triangulate."""
+        steps = [size - 1 for size in self.stratum_shape]
+        return min(math.prod(map(math.comb, itertools.accumulate(steps), steps)), 10**100)
+
+    @property
     def degrees_of_freedom(self) -> int:
         shape, free = self.stratum_shape, self.mask
         if free is None:
@@ -55,13 +62,12 @@ class Independence(Model):
         return np.max(lines, 0).reshape(-1, self.strata).sum(1)
 
     def closest(self, tables: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
+        if self.free is not None:
+            return self._closest_by_margins(self._margins, tables, guess)
         strata = self.split(tables)
-        if (free := self.mask) is None:
-            axes, total = set(range(1, strata.ndim)), mass(strata)
-            margins = (strata.sum(tuple(axes - {axis}), keepdims=True) for axis in axes)
-            return self.join(math.prod((quotient(x, total) for x in margins), start=total))
-        start = None if guess is None else self.split(guess)
-        return self.join(by_scaling(self._margins, strata, free, start)[0])
+        axes, total = set(range(1, strata.ndim)), mass(strata)
+        margins = (strata.sum(tuple(axes - {axis}), keepdims=True) for axis in axes)
+        return self.join(math.prod((quotient(x, total) for x in margins), start=total))
 
     def pattern(self, parameters: Sequence[np.ndarray]) -> np.ndarray:
         if not self.has_own_solvers:
@@ -72,7 +78,7 @@ class Independence(Model):
 
     def factors(self, parameters: Sequence[np.ndarray]) -> tuple[np.ndarray, ...]:
         if not self.has_own_solvers:
-            scales = by_scaling(self._margins, self.pattern(parameters), self.mask, None)[1]
+            scales = by_scaling(self._margins, self.pattern(parameters), self.mask, None).scales
             vectors = (
                 x.reshape(-1, size) for x, size in zip(scales, self.stratum_shape, strict=True)
             )

@@ -4,15 +4,24 @@ With a `guess` in the model, each method takes one step from it, and keeps its z
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-_SCALING_ROUNDS = 300
-_NEWTON_STEPS = 60
+_SCALING_ROUNDS = 200
+_NEWTON_STEPS = 150
 _SETTLED = 1e-12  # Of a table's total.
+_NEGLIGIBLE = 1e-9
 _RIDGE = 1e-14
 _NUMBERS_AT_A_TIME = 2**21
 _TINY = 1e-300
+
+
+class Scaled(NamedTuple):
+    fits: np.ndarray
+    scales: list[np.ndarray]
+    """For each margin, the shape of what it has multiplied the fits by."""
+    settled: np.ndarray
 
 
 def by_scaling(
@@ -20,35 +29,31 @@ def by_scaling(
     tables: np.ndarray,
     free: np.ndarray | None,
     guess: np.ndarray | None,
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Iterative proportional fitting to the totals over these axes of the cells that are not free.
-
-    Gives the fits, and the shape of what each margin has multiplied them by.
-    """
-    bound = np.ones(tables.shape[1:], bool) if free is None else ~free
+) -> Scaled:
+    """Iterative proportional fitting to these margins of the cells that are not free."""
+    bound = np.broadcast_to(True if free is None else ~free, tables.shape)
     # With the stack on the last axis, sums over short axes are quick.
-    target = np.ascontiguousarray(np.moveaxis(tables * bound, 0, -1), float)
-    fit = np.ascontiguousarray(
-        np.moveaxis((1.0 if guess is None else guess) * np.broadcast_to(bound, tables.shape), 0, -1)
+    target, fit = (
+        np.ascontiguousarray(np.moveaxis(x * bound, 0, -1), float)
+        for x in (tables, 1 if guess is None else guess)
     )
-    summed = [tuple(set(range(bound.ndim)) - set(axes)) for axes in margins]
+    cells = tuple(range(tables.ndim - 1))
+    summed = [tuple(set(cells) - set(axes)) for axes in margins]
     wanted = [target.sum(axes, keepdims=True) for axes in summed]
-    scales = [np.ones_like(totals) for totals in wanted]
+    scales, settled = list(map(np.ones_like, wanted)), np.zeros(len(tables), bool)
     for _ in range(_SCALING_ROUNDS if guess is None else 1):
         before = fit
         for axes, totals, scale in zip(summed, wanted, scales, strict=True):
             now = fit.sum(axes, keepdims=True)
             ratio = np.where(now <= _TINY * totals, 0, totals) / np.where(now > 0, now, 1)
+            ratio[..., settled] = 1  # So that a table's fit doesn't depend on the others.
             fit = fit * ratio
-            if guess is None:
-                scale *= ratio
-                scale /= np.maximum(scale.max(tuple(range(bound.ndim))), _TINY)
-        if (
-            guess is None
-            and (abs(fit - before) <= _SETTLED * wanted[0].sum(tuple(range(bound.ndim)))).all()
-        ):
+            scale *= ratio
+            scale /= np.maximum(scale.max(cells), _TINY)
+        if (settled := ~(abs(fit - before).max(cells) > _SETTLED * target.sum(cells))).all():
             break
-    return np.where(bound, np.moveaxis(fit, -1, 0), tables), [np.moveaxis(x, -1, 0) for x in scales]
+    fit, *scales = (np.moveaxis(x, -1, 0) for x in (fit, *scales))
+    return Scaled(np.where(bound, fit, tables), scales, settled)
 
 
 def by_newton(
@@ -58,30 +63,36 @@ def by_newton(
     fits, size = np.empty_like(tables), max(_NUMBERS_AT_A_TIME // design.size, 1)
     for start in range(0, len(tables), size):
         some = slice(start, start + size)
-        p = _shares(tables[some])
         if guess is None:
-            # Weighted least squares on the logarithms gives a start that is near the data.
-            smooth = p + 0.01 / p.shape[1]
-            logs = offset + _projected(design, smooth, smooth * (np.log(smooth) - offset))
-            fit = _shares(np.exp(np.maximum(logs - logs.max(1, keepdims=True), -600)))
-            moving = np.flatnonzero(p.any(1))
-            for _ in range(_NEWTON_STEPS):
-                before = fit[moving]
-                fit[moving] = _stepped(design, p[moving], before)
-                if not len(moving := moving[abs(fit[moving] - before).max(1) > _SETTLED]):
-                    break
+            logs = _converged(design, offset, _shares(tables[some]))
         else:
-            fit = _stepped(design, _shares(p * (guess[some] > 0)), _shares(guess[some]))
-        fits[some] = fit * tables[some].sum(1, keepdims=True)
+            near = _shares(guess[some])
+            logs = np.log(near, out=np.full(near.shape, -np.inf), where=near > 0)
+            logs = _stepped(design, _shares(tables[some] * (near > 0)), logs)
+        fits[some] = _shares(np.exp(logs)) * tables[some].sum(1, keepdims=True)
     return fits
 
 
-def _stepped(design: np.ndarray, p: np.ndarray, fit: np.ndarray) -> np.ndarray:
-    """One step, cut short where it would take a cell far above both the fit and the table."""
-    step = np.where(fit > 0, _projected(design, fit, p - fit), 0)
-    room = np.log(2 * (fit + p) + 0.01 / p.shape[1]) - np.log(np.maximum(fit, _TINY))
-    excess = np.maximum(step / room, -step / 30).max(1, keepdims=True, initial=1)
-    return _shares(fit * np.exp(step / excess))
+def _converged(design: np.ndarray, offset: np.ndarray, p: np.ndarray) -> np.ndarray:
+    # Weighted least squares on the logarithms gives a start that is near the data.
+    smooth = p + 0.01 / p.shape[1]
+    logs = offset + _projected(design, smooth, smooth * (np.log(smooth) - offset))
+    logs -= np.logaddexp.reduce(logs, 1, keepdims=True)
+    moving = np.flatnonzero(p.any(1))
+    for _ in range(_NEWTON_STEPS):
+        before = logs[moving]
+        logs[moving] = _stepped(design, p[moving], before)
+        change = abs(np.exp(logs[moving]) - np.exp(before)).max(1)
+        if not len(moving := moving[change > _SETTLED]):
+            break
+    return logs
+
+
+def _stepped(design: np.ndarray, p: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    """The likelihood rises, since no cell that matters grows more than e-fold."""
+    fit = np.exp(logs)
+    step, room = _projected(design, fit, p - fit), np.maximum(np.log(_NEGLIGIBLE) - logs, 1)
+    return logs + step / (step / room).max(1, keepdims=True, initial=1)
 
 
 def _projected(design: np.ndarray, weights: np.ndarray, weighted: np.ndarray) -> np.ndarray:

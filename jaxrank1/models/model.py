@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from jaxrank1.core.two_way.free_cells import Mask
-from jaxrank1.models.likelihood import by_newton
+from jaxrank1.models.likelihood import by_newton, by_scaling
 from jaxrank1.models.terms import Parameter, Term
 from jaxrank1.tables.labels import Labels
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Array = TypeVar("Array", np.ndarray, jax.Array)
 
 _ROUNDING = 1e-14
+_NEWTON_UP_TO_CELLS = 600
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,6 +84,11 @@ class Model(abc.ABC):
     def blocks(self) -> tuple["Block", ...]:
         """The cells of a stratum that the model constrains. Raises ValueError past a limit."""
         return _blocks(self)
+
+    @property
+    def most_vertices(self) -> float:
+        """A bound on the vertices of any block, where theory gives one."""
+        return math.inf
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -202,6 +208,17 @@ class Model(abc.ABC):
     @property
     def _order(self) -> tuple[int, ...]:
         return (0, *(1 + axis for axes in (self.given, *self.mask_axes) for axis in axes))
+
+    def _closest_by_margins(
+        self, margins: Sequence[tuple[int, ...]], tables: np.ndarray, guess: np.ndarray | None
+    ) -> np.ndarray:
+        """Scaling is much quicker than Newton's method, but creeps towards a limit with zeros."""
+        start = None if guess is None else self.split(guess)
+        scaled = by_scaling(margins, self.split(tables), self.mask, start)
+        fits, slow = self.join(scaled.fits), ~scaled.settled.reshape(-1, self.strata).all(1)
+        if guess is None and slow.any() and len(self.offset) <= _NEWTON_UP_TO_CELLS:
+            fits[slow] = Model.closest(self, tables[slow])
+        return fits
 
     def _listed_groups(self, names: Sequence[str]) -> str:
         *others, last = (" x ".join(names[axis] for axis in group) for group in self.groups)

@@ -138,12 +138,14 @@ class Plan:
 
 
 @functools.lru_cache(maxsize=4)
-def plan_for(block: "Block", place: Place) -> Plan:
+def plan_for(block: "Block", most_vertices: float, place: Place) -> Plan:
     (k, d), cost = block.weights.shape, walk.operations(*block.weights.shape)
     if block.contrasts is not None:
         return Plan(block, 0, place)
     if k * d > _MOST_WEIGHTS:
         return Plan(block, math.inf, place)
+    if most_vertices * cost <= MAX_OPERATIONS:
+        return Plan(block, most_vertices, place)
     if (guess := _guess(k, d)) * cost < _LONG_WALK:
         return Plan(block, guess, place)
     with place.entered():

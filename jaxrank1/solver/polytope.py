@@ -27,7 +27,8 @@ class Polytope:
 
     @classmethod
     def of(cls, model: Model, must_prove: bool, place: Place) -> "Polytope":
-        solver = cls(model, tuple(plan_for(block, place) for block in model.blocks), place)
+        plans = tuple(plan_for(block, model.most_vertices, place) for block in model.blocks)
+        solver = cls(model, plans, place)
         if must_prove and solver.method != "exact":
             raise ValueError(
                 f"This model has too many vertices to visit them all, for a table of shape "

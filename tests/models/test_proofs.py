@@ -84,10 +84,7 @@ def test_the_most_likely_table_keeps_the_sufficient_statistics(case):
     moved = (closest - tables).reshape(len(tables), -1) / tables.reshape(len(tables), -1).sum(1)[
         :, None
     ]
-    # Scaling creeps towards a limit with zeros in it.
-    assert abs(moved @ np.c_[matrix, np.ones(len(matrix))]).max() < (
-        5e-3 if "groups" in options else 1e-8
-    )
+    assert abs(moved @ np.c_[matrix, np.ones(len(matrix))]).max() < 1e-8
     assert_in_model(closest[-2], matrix, offset)
     stepped = model.closest(tables[-3:-1] + 5)
     for _ in range(30):

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 from jaxrank1 import solve_multiway
+from jaxrank1.models.options import ModelOptions
+from jaxrank1.runtime.place import choose_place
 from jaxrank1.solver import block_search
+from jaxrank1.solver.polytope import Polytope
 from tests.oracles import shared_counts
 
 # Each shape costs a compilation, so these are the shapes of the real tables too.
@@ -192,3 +195,9 @@ def test_the_bound_holds_however_far_the_cells_are_nudged(ties):
     assert not rough.certified.all()
     assert (rough.pi <= truth * (1 + 1e-12)).all()
     assert (rough.upper_bound >= truth - 1e-12).all()
+
+
+@pytest.mark.parametrize("shape", [(7, 7, 6), (5, 5, 4, 4), (2,) * 10, (150, 2, 2)], ids=str)
+def test_the_stated_shapes_are_walked(shape):
+    model = ModelOptions(every_axis=True).describe(shape)
+    assert Polytope.of(model, must_prove=True, place=choose_place()).method == "exact"
