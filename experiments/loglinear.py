@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import jaxrank1
-from experiments.measuring import EXAMPLES, heading, medians, row, run_sections, timed
+from experiments.measuring import EXAMPLES, heading, medians, row, run_sections
 from jaxrank1.models.options import ModelOptions
 
 SHARED = EXAMPLES.parents[1] / "shared" / "tables"
@@ -106,11 +106,11 @@ def bootstrap():
         "2x2x40, one odds ratio": (strata, NO_THREE_WAY),
     }.items():
         call = functools.partial(jaxrank1.bootstrap, counts, seed=0, progress=False, **options)
-        row(name, *medians(call, repeats=3))
+        row(name, *medians(call, repeats=2))
 
 
 def brackets():
-    heading("Table and model", "π at least", "At most", "Gap", "Seconds, with compilation")
+    heading("Table and model", "π at least", "At most", "Gap", "Processor seconds")
     rng, cases = np.random.default_rng(0), {}
     if SHARED.is_dir():
         three = [read(SHARED / f"{x}.csv") for x in ("glass", "hauser79", "yamaguchi87_us")]
@@ -122,7 +122,8 @@ def brackets():
     cases["30x30 of noise, free diagonal"] = rng.poisson(100, (30, 30)), {"free": "diagonal"}
     cases["10x10x10 of noise, mutual independence"] = rng.poisson(100, (10, 10, 10)), {}
     for name, (counts, options) in cases.items():
-        fit, seconds = timed(jaxrank1.solve_multiway, counts, progress=False, **options)
+        solve = functools.partial(jaxrank1.solve_multiway, counts, progress=False, **options)
+        fit, seconds = processor_seconds(solve)
         row(
             name,
             *(f"{x:.4f}" for x in (fit.pi, fit.upper_bound, fit.upper_bound - fit.pi)),

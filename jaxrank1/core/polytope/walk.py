@@ -19,8 +19,7 @@ from jaxrank1.core.polytope.findings import Findings
 from jaxrank1.core.polytope.tableau import Bracket, Design, Tableau, Ties, pick
 from jaxrank1.core.watch import UNWATCHED, Watch
 
-_LEVELS = 24  # The store holds so many steps' vertices. A tree of a million needs about ten.
-_RESERVE = 12  # A step may fill one part in this of the store's free room.
+_LEVELS = 8, 24  # The store holds so many steps' vertices. A tree of a million needs about ten.
 _MOST_LANES = 6144
 _BYTES_PER_WEIGHT = 16
 
@@ -39,7 +38,7 @@ class _State(NamedTuple):
 def lanes(k: int, d: int) -> int:
     """How many vertices are in hand at once, and how many tables share a stack."""
     words = (k + 2) * (d + 4)
-    affordable = profile.current().memory_bytes // (8 * words * (_LEVELS + 4))
+    affordable = profile.current().memory_bytes // (8 * words * (_LEVELS[1] + 4))
     return max(min(profile.current().tile(_BYTES_PER_WEIGHT * words), _MOST_LANES, affordable), 1)
 
 
@@ -83,7 +82,8 @@ def _walk(
 ) -> _State:
     (k, d), tables, size = design.weights.shape, p.shape[1], lanes(*design.weights.shape)
     lane, numbers = jnp.arange(size, dtype=jnp.int32), jnp.arange(tables, dtype=jnp.int32)
-    capacity = max(size, 8) * _LEVELS + 8  # Rows a power of two apart would share a cache set.
+    levels = min(max(math.comb(k + d, d).bit_length() // 2, _LEVELS[0]), _LEVELS[1])
+    capacity = max(size, 8) * levels + 8  # Rows a power of two apart would share a cache set.
     # An edge is one number: its vertex's place in the store, the row that it meets, and its column.
     rows, span = jnp.int32(k + 1), jnp.int32((k + 1) * d)
     roots = tableau.cheapest_vertex(
@@ -100,7 +100,7 @@ def _walk(
 
     def step(_: jax.Array, state: _State) -> _State:
         # As the store fills, fewer lanes work, so that a deep tree fits too.
-        room = (capacity - size - first_free(state, state.height)) // _RESERVE
+        room = (capacity - size - first_free(state, state.height)) // (levels // 2)
         taken = jnp.minimum(state.height, jnp.clip(room, 1, size))
         height = state.height - taken
         place = jnp.maximum(height + jnp.minimum(lane, taken - 1), 0)
