@@ -51,7 +51,7 @@ class Polytope:
     def step(self, count: int) -> int:
         """A power of two, so that the programs that draw the tables come in few sizes."""
         most = _CHUNK_SECONDS * self.place.profile.operations_per_second / self.operations
-        wanted = min(most, 2 * count / self.place.threads) if self.method == "exact" else 1
+        wanted = min(most, 2 * count - 1) if self.method == "exact" else 1
         return 2 ** int(math.log2(max(wanted, 1)))
 
     def __call__(self, strata: np.ndarray, count: int, run: Run) -> Solved:

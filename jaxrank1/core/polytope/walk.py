@@ -85,7 +85,7 @@ def _walk(
     levels = min(max(math.comb(k + d, d).bit_length() // 2, _LEVELS[0]), _LEVELS[1])
     capacity = max(size, 8) * levels + 8  # Rows a power of two apart would share a cache set.
     # An edge is one number: its vertex's place in the store, the row that it meets, and its column.
-    rows, span = jnp.int32(k + 1), jnp.int32((k + 1) * d)
+    rows, columns, span = k + 1, jnp.int32(d), (k + 1) * d
     roots = tableau.cheapest_vertex(
         tableau.first_tableau(design, p, ties), ties, watch.within(0, 0)
     )
@@ -105,13 +105,8 @@ def _walk(
         height = state.height - taken
         place = jnp.maximum(height + jnp.minimum(lane, taken - 1), 0)
         code, free = take(state.stack, place), first_free(state, height)
-        parent, edge, row = materialise(
-            (
-                lax.div(code, span),
-                lax.rem(code, jnp.int32(d)),
-                lax.rem(lax.div(code, jnp.int32(d)), rows) - 1,
-            )
-        )
+        line = lax.div(code, columns)
+        parent, edge, row = materialise((line // rows, code - line * columns, line % rows - 1))
         old, owner = materialise(
             jax.tree.map(lambda x: _fetch(x, parent), (state.store, state.owners))
         )
