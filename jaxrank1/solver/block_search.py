@@ -28,7 +28,7 @@ ROUNDING = 1e-12
 
 _MOST_WEIGHTS = 250_000  # A walk holds hundreds of tableaux.
 _OVERRUN = 3  # A walk is given up at so many times the limit.
-_LONG_SHOT = 100
+_LONG_SHOT = 100  # With a time limit, one is tried up to so many times it.
 _LONG_WALK = MAX_OPERATIONS / 100
 _PROBE = MAX_OPERATIONS / 300
 _EXACT_GAP = 1e-10
@@ -37,6 +37,7 @@ _EXACT_GAP = 1e-10
 _TIES = ((1e-6, 2.0**12), (1e-9, 2.0**12), (1e-7, 2.0**20), (1e-3, 2.0**16))
 _CLIMB_OPERATIONS = 20_000_000_000
 _CLIMB_ROUNDS = 8
+_COVER_OPERATIONS = 3_000_000_000  # Of a small table.
 _COVER_WORK = 3_000_000  # Covers times rounds.
 _COVER_PATIENCE = 25  # The rounds in which a bound must gain a hundredth of the gap.
 
@@ -73,11 +74,9 @@ class Plan:
     def operations(self) -> float:
         if (model := self.block.contrasts) is not None:
             return contrasts.operations(*model.cells.shape)
-        return (
-            self._walk_operations
-            if self.proves
-            else climb.operations(*self.block.weights.shape) * _CLIMB_ROUNDS + _LONG_WALK
-        )
+        if self.proves:
+            return self._walk_operations
+        return _CLIMB_ROUNDS * climb.operations(*self.block.weights.shape) + _COVER_OPERATIONS
 
     def solve(self, tables: np.ndarray, bounds: bool, run: Run) -> Found:
         found = Found(np.zeros_like(tables), tables.sum(1))
@@ -106,9 +105,8 @@ class Plan:
 
     def _walk(self, tables: np.ndarray, found: Found, run: Run) -> None:
         weights, which = self.block.weights, found.open()
-        most = (
-            math.inf if run.timed else _OVERRUN * MAX_OPERATIONS / walk.operations(*weights.shape)
-        )
+        limit = math.inf if run.timed else _OVERRUN * MAX_OPERATIONS
+        most = limit / walk.operations(*weights.shape)
         for ties in _TIES:
             if not len(which) or (run.time_used == 1 and ties != _TIES[0]):
                 return
@@ -127,6 +125,8 @@ class Plan:
         numbers, ties = found.open(), _ties(_TIES[0])
         half = run.planned / max(2 * len(numbers), 1)
         for number in numbers:
+            if run.stop.is_set():
+                return
             which, table = np.array([number]), tables[number]
             with run.piece(half) as piece:
                 fit = np.asarray(_climb(design, table, ties, rounds, piece.ticket()))

@@ -77,6 +77,14 @@ def test_the_count_of_vertices_is_near_enough_to_choose_by():
         assert 60 < block_search._probed(block.weights, 60, place) < 1400
 
 
+def test_a_time_limit_leaves_a_true_bracket():
+    table = awkward((4, 4))[-2]
+    fit = solve(table, model="uniform-association", time_limit=1e-9)
+    assert not fit.certified
+    assert 0 < fit.pi <= designs.true_pi([table], UNIFORM)[0] <= fit.upper_bound
+    assert_in_model(fit.model, UNIFORM)
+
+
 def test_a_design_that_would_not_fit_in_memory_is_refused():
     with pytest.raises(ValueError, match="too large"):
         solve_multiway(np.ones((70, 70, 70)))

@@ -68,11 +68,8 @@ def best_fit(
             at, arrived = _descend(fresh, weights / weights.sum(0), bend, ties, part)
             return _after(design, p, at, now[0]), arrived
 
-        start = state._replace(cells=jnp.where(true, state.cells, state.best_cells))
-        legs = 2 + 20 * m // _LEG
-        return part.until(lambda now: now[1], leg, (start, jnp.bool_(False)), most=legs, cost=cost)[
-            0
-        ]
+        start = state._replace(cells=jnp.where(true, state.cells, state.best_cells)), jnp.bool_(0)
+        return part.until(lambda now: now[1], leg, start, most=2 + 20 * m // _LEG, cost=cost)[0]
 
     first = tableau.cheapest_vertex(
         tableau.first_tableau(design, p, ties), ties, watch.within(0, 0)
@@ -84,10 +81,8 @@ def best_fit(
 
 
 def _after(design: Design, p: jax.Array, at: Tableau, old: _State) -> _State:
-    cells, fits = (
-        jnp.concatenate([at.tight, at.loose]),
-        tableau.fit(design, p, at.loose, *at.slack[:2]),
-    )
+    cells = jnp.concatenate([at.tight, at.loose])
+    fits = tableau.fit(design, p, at.loose, *at.slack[:2])
     better = fits.sum(0) >= old.best_fits.sum(0)
     return _State(
         cells, jnp.where(better, cells, old.best_cells), jnp.where(better, fits, old.best_fits)
