@@ -77,9 +77,10 @@ def cpu(devices: int = 1) -> Profile:
         branches_are_cheap=True,
         steps_between_checks=1,
         # Host threads already keep each core on a chunk of its own, and the kernels are small:
-        # handing them to further threads or to a library only costs.
+        # handing them to further threads or to a library only costs. A tiny loop would be made
+        # into one kernel, which can't hold a barrier.
         compiler_options=(
-            (_DISABLED, "cpu-parallel-task-assigner"),
+            (_DISABLED, "cpu-parallel-task-assigner,small-while-loop-hoisting"),
             ("xla_cpu_experimental_ynn_fusion_type", ""),
             ("xla_cpu_prefer_vector_width", 512),
         ),

@@ -56,6 +56,11 @@ def test_one_table():
     assert not jax.config.jax_enable_x64
 
 
+def test_one_long_table_whose_loops_are_tiny():
+    table = np.random.default_rng(0).poisson(5, (16, 2))
+    assert solve(table).pi == pytest.approx(true_pi(table), rel=1e-13)
+
+
 def test_a_local_optimum_is_not_certified():
     swept, best = solve(COUNTEREXAMPLE, method="levin"), solve(COUNTEREXAMPLE)
     assert (swept.pi, best.pi) == pytest.approx((20 / 33, 37 / 60))
