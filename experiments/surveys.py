@@ -235,16 +235,13 @@ def discoveries(count):
         "Planted pairs found",
         "Planted among the first three",
         "The same, by the estimate",
-        "Any discovery with nothing planted",
     )
-    levels, rng = [2, 2, 3, 3, 2, 3, *np.resize([4, 5, 6, 7], 10)], np.random.default_rng(0)
+    levels = [2, 2, 3, 3, 2, 3, *np.resize([4, 5, 6, 7], 10)]
     for name, clusters in (("1,000 people", None), ("The same in 40 clusters", 40)):
-        found, options = [], COLUMNS if clusters else {}
+        found, options, rng = [], COLUMNS if clusters else {}, np.random.default_rng(0)
         for seed in range(count // 10):
-            screen, empty = (
-                jaxrank1.pairs(draw_answers(rng, 1000, levels, k, clusters), seed=seed, **options)
-                for k in (3, 0)
-            )
+            answers = draw_answers(rng, 1000, levels, 3, clusters)
+            screen = jaxrank1.pairs(answers, seed=seed, **options)
             planted, chosen = is_planted(screen, 3), screen.qvalue <= 0.05
             found.append(
                 [
@@ -252,7 +249,6 @@ def discoveries(count):
                     chosen[planted].mean(),
                     planted[:3].mean(),
                     planted[screen.pi_star.nlargest(3).index].mean(),
-                    (empty.qvalue <= 0.05).any(),
                 ]
             )
         row(name, *map(percent, np.transpose(found)))
