@@ -145,7 +145,13 @@ def interval_cases(folder):
         Case("its conditional independence fit", ucb_null, 4526, given),
         Case("2x100, 0.8 uniform + ten cells", spiked(0.8, first_cells(100, 2, 10)).T, 5000),
         Case("100 strata, odds ratio 2.25", strata, 10_000, given, large=True),
-        Case("100x3, sparse + 20 cells", spiked(0.8, first_cells(100, 3, 20)), 1500, large=True),
+        Case(
+            "100x3, sparse + 20 cells",
+            spiked(0.8, first_cells(100, 3, 20)),
+            1500,
+            tuned=True,
+            large=True,
+        ),
         Case("100x3, rough", rough(100, 3, 0.3, 2), 9000, large=True),
         Case("occupational_status, 8x8", read(folder, "occupational_status"), 3498, large=True),
     ]

@@ -71,6 +71,11 @@ class Trial(NamedTuple):
     score: np.ndarray
     """The deviance on a normal scale, given how many cells bind."""
 
+    def or_better(self, other: "Trial") -> "Trial":
+        """For each table, whichever passes more easily."""
+        kept = self.score <= other.score
+        return Trial(*(np.where(each(kept, x), x, y) for x, y in zip(self, other, strict=True)))
+
 
 class RatioTest(NamedTuple):
     """The likelihood-ratio test of a π, for N tables.
@@ -100,8 +105,8 @@ class RatioTest(NamedTuple):
         twice = np.tile(np.arange(len(self.p)), 2)
         test = RatioTest(self.model, self.p[twice], self.n[twice], self.parameters[twice])
         both = test.near(np.concatenate(starts), share[twice], rounds)
-        chosen = both.score.reshape(2, -1).argmin(0) * len(self.p) + np.arange(len(self.p))
-        return Trial(*(field[chosen] for field in both))
+        one, other = zip(*(np.split(field, 2) for field in both), strict=True)
+        return Trial(*one).or_better(Trial(*other))
 
 
 def likelihood_limit(

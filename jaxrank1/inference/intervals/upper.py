@@ -7,10 +7,11 @@ limit correct its critical value for sparse cells and for other designs. None of
 import numpy as np
 
 from jaxrank1.inference.intervals.evidence import Evidence, critical_value
-from jaxrank1.inference.intervals.likelihood import RatioTest, likely_start, most_likely
-from jaxrank1.models.model import mass, quotient
+from jaxrank1.inference.intervals.likelihood import RatioTest, Trial, likely_start, most_likely
+from jaxrank1.models.model import each, mass, quotient
 
 _OBSERVED_ROUNDS, _FINE_ROUNDS, _DRAWN_ROUNDS = 30, 20, 12
+_ROBUST_ROUNDS = 5
 _REACH = 20  # In units of the standard error and half of the bias.
 _NEAR = (np.arange(1, 13) / 12) ** 2
 _FAR = np.array([2, 1, 0]) / 3
@@ -42,9 +43,8 @@ class UpperLimits:
         # one that grows out of the observed solution, and the one below the model's own fit.
         which = np.arange(len(data)).repeat(t.shape[1])
         own = likely_start(model, data.p[which], data.fitted[which], t.ravel())
-        found = self._test(which, data.p[which]).best(
-            [own, data.closest[which]], self._shares[:, 1:].ravel(), _OBSERVED_ROUNDS
-        )
+        shares = self._shares[:, 1:].ravel()
+        found = self._observed(which, [own, data.closest[which]], shares, _OBSERVED_ROUNDS)
         self._parts = found.part.reshape(*t.shape, *model.shape)
         self._scores = np.hstack([np.full_like(pi, -np.inf), found.score.reshape(t.shape)])
 
@@ -71,12 +71,13 @@ class UpperLimits:
         data, shares, scores = self._data, self._shares, self._scores
         which = np.arange(len(data)).repeat(len(_FINE))
         ends = np.maximum(_bracket(scores, critical)[1] - 1, 0)[which]
-        test, starts = self._test(which, data.p[which]), [self._parts[which, k] for k in ends.T]
+        starts = [self._parts[which, k] for k in ends.T]
         for _ in range(_REFINEMENTS):
             at = _bracket(scores, critical)
             (low, high), (below, above) = np.hsplit(shares[at], 2), np.hsplit(scores[at], 2)
             between = low + (high - low) * _FINE
-            found = test.best(starts, between.ravel(), _FINE_ROUNDS).score.reshape(between.shape)
+            trial = self._observed(which, starts, between.ravel(), _FINE_ROUNDS)
+            found = trial.score.reshape(between.shape)
             # Where π = 1 passes, there is nothing in between.
             scores = np.hstack([below, np.where(low < high, found, above), above])
             shares = np.hstack([low, between, high])
@@ -107,6 +108,20 @@ class UpperLimits:
         )
         found = np.hstack([(trial.score, trial.deviance) for trial in trials])
         return found[0].reshape(-1, count), found[1].reshape(-1, count)
+
+    def _observed(
+        self, which: np.ndarray, starts: list[np.ndarray], share: np.ndarray, rounds: int
+    ) -> Trial:
+        """The test of the data, at two peaks of the likelihood and beside a robust fit.
+
+        In a long, sparse table the peaks drift far from the truth, to where too few cells bind.
+        """
+        data, p = self._data, self._data.p[which]
+        test, fit = self._test(which, p), data.closest[which]
+        for _ in range(_ROBUST_ROUNDS):
+            part = fit * quotient(each(share, fit), mass(fit))
+            fit = data.model.closest(p - _clearest_excess(p, part), fit)
+        return test.best(starts, share, rounds).or_better(test.near(fit, share, _ROBUST_ROUNDS))
 
     def _test(self, which: np.ndarray, p: np.ndarray) -> RatioTest:
         return RatioTest(self._data.model, p, self._data.n[which], self._parameters[which])
