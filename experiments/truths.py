@@ -144,7 +144,7 @@ def interval_cases(folder):
         Case("ucb_admissions, given Dept", ucb, 4526, given),
         Case("its conditional independence fit", ucb_null, 4526, given),
         Case("2x100, 0.8 uniform + ten cells", spiked(0.8, first_cells(100, 2, 10)).T, 5000),
-        Case("100 strata, odds ratio 2.25", strata, 10_000, given, large=True),
+        Case("100 strata, odds ratio 2.25", strata, 10_000, given, tuned=True, large=True),
         Case(
             "100x3, sparse + 20 cells",
             spiked(0.8, first_cells(100, 3, 20)),

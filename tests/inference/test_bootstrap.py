@@ -89,6 +89,18 @@ def test_a_table_of_thousands_of_cells_gets_an_interval():
     assert result.confidence_interval.high < 0.83
 
 
+def test_ties_in_many_strata_add_up():
+    truth = np.repeat([[[4], [1]], [[1], [4]]], 60, 2)
+    result = sampled(truth, 6000, samples=20, groups=[-3, -2], given=-1)
+    assert (result.estimate - 2 * result.standard_error > 0.625).all()
+    assert np.mean(result.confidence_interval.low <= 0.625) >= 0.9
+
+
+def test_a_long_sparse_table_is_covered():
+    truth = 1 + np.outer(np.arange(100) < 20, [3.75, 0, 0])
+    assert np.mean(sampled(truth, 1500, samples=20).confidence_interval.high >= 0.8) >= 0.9
+
+
 def test_the_distribution_is_that_of_numpy_resamples():
     result = bootstrap(HAIR_EYE, seed=1)
     tables = np.random.default_rng(0).multinomial(592, HAIR_EYE.ravel() / 592, 20_000)

@@ -24,6 +24,7 @@ _WINDOW = 4
 _REFINEMENTS = 1
 _TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 10
 _LUCK = 0.75  # Of the test's normal score.
+_HIDDEN, _HIDDEN_IN_STRATA = 3, 4  # Times the bias upwards that resamples show.
 _SURE_ERRORS = 4.5
 
 
@@ -60,9 +61,32 @@ def lower_limit(data: Evidence, z: float) -> np.ndarray:
     limit, found = find_crossing(trial, score, pi, guess, _REFINEMENTS)
     # Past the end of the path, the estimate's errors are taken to stay as they are there.
     limit = np.where(found, limit, limit + excess)
-    # Where many cells nearly tie, resamples of the data can overstate the bias.
-    guard = data.estimate - z * data.standard_error - np.minimum(data.bias, 0) / 2
-    return np.minimum(limit, guard)
+    return np.minimum(limit, data.estimate - z * data.standard_error - _most_bias(data))
+
+
+def _most_bias(data: Evidence) -> np.ndarray:
+    """How high the estimate's bias may be, where there are more ties than one path can follow.
+
+    Resamples can overstate a bias downwards, from cells that nearly tie. They show only √2 − 1 of
+    one upwards, from optima that tie, and in strata the first kind can hide the second.
+    """
+    if data.model.strata == 1:
+        up, down = _HIDDEN * np.maximum(data.bias, 0), np.minimum(data.bias, 0) / 2
+    else:
+        up, down = _HIDDEN_IN_STRATA * _bias_upwards_in_strata(data), np.zeros(len(data))
+    # The path itself allows for about a standard error.
+    return down + np.maximum(up - data.standard_error, 0)
+
+
+def _bias_upwards_in_strata(data: Evidence) -> np.ndarray:
+    """What those strata add to the bootstrap's bias whose own is upwards."""
+    model, count = data.model, draws_per_trial(data.n_resamples)
+    weights, fitted = (mass(model.split(x)).reshape(len(data), -1) for x in (data.p, data.fitted))
+    bias = np.zeros_like(weights)
+    for which, tables in data.tables(data.p, count):
+        pi = data.estimator.solve(tables, data.run).stratum_pi.reshape(len(which), -1)
+        np.add.at(bias, which, np.nan_to_num(weights[which] * pi - fitted[which]) / count)
+    return np.maximum(bias, 0).sum(1)
 
 
 class _Descent:

@@ -92,12 +92,9 @@ def limits_for(requests: Sequence[Request], data: Evidence) -> list[Limits]:
 
     def limits(request: Request) -> Limits:
         if request.interval == "calibrated":
-            uncut, least, (low, high) = (
-                calibrated(request),
-                lower.sure_share(data),
-                calibrated(_USUAL),
-            )
+            uncut, least = calibrated(request), lower.sure_share(data)
             # The middle of one fixed interval, so that the estimate does not follow the request.
+            low, high = calibrated(_USUAL)
             adjusted = (np.maximum(low, least) + high) / 2
         else:
             uncut, least = _textbook(request, data), np.zeros(len(data))
