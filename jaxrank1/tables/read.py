@@ -164,7 +164,7 @@ def read_table(
     Example:
         >>> import pandas as pd
         >>> people = pd.DataFrame({"eye": list("aabbb"), "hair": list("xyxyy")})
-        >>> read_table(people, rows="eye", cols="hair").to_numpy().tolist()
+        >>> jaxrank1.read_table(people, rows="eye", cols="hair").to_numpy().tolist()
         [[1, 1], [1, 2]]
     """
     table = TableFile(**locals()).read()

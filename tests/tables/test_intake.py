@@ -275,14 +275,13 @@ def test_unlike_tables_keep_their_keys_and_labels(other):
 def test_lists_and_dicts_of_arrays():
     values, labels = parts({"a": [[1, 2], [3, 4]], "b": np.eye(2)})
     assert (values.shape, labels.texts(0)) == ((2, 2, 2), ["a", "b"])
+    assert intake([]).tables == intake({}).tables == []
     assert [t.values.shape for t in intake([[[1, 2]], np.eye(3)]).tables] == [(1, 2), (3, 3)]
     for tables, message in [
         ([[1, 2], [3]], "same length"),
         ([np.eye(2), [[1, 2], [3]]], "Table 1: .*same length"),
         ([[1, "2"], [3, 4]], "real numbers"),
         ([[1, None], [3, 4]], "real numbers"),
-        ([], "2 axes"),
-        ({}, "no tables"),
     ]:
         with pytest.raises(ValueError, match=message):
             intake(tables)
