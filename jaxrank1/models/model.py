@@ -68,7 +68,7 @@ class Model(abc.ABC):
         """The table's axes that make up each axis of a stratum, as its free cells are given."""
         return self.groups
 
-    @property
+    @functools.cached_property
     def mask_shape(self) -> tuple[int, ...]:
         return tuple(math.prod(self.shape[axis] for axis in axes) for axes in self.mask_axes)
 

@@ -1,6 +1,7 @@
 """From the options that name a model to the model of one shape of table."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import numbers
@@ -25,6 +26,9 @@ ModelChoice: TypeAlias = ModelName | LogLinear
 
 _Layout = tuple[tuple[int, ...], tuple[tuple[int, ...], ...], tuple[int, ...]]
 """One table's shape, the groups and the given axes."""
+
+# A model remembers what it works out, which a loop over single tables would otherwise repeat.
+_independence = functools.lru_cache(maxsize=8)(Independence)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -100,7 +104,7 @@ class ModelOptions:
         name, groups = self._name, layout[1]
         overlap = sum(map(len, groups)) > len(set().union(*groups))
         if name == "independence":
-            return Hierarchical(*layout) if overlap else Independence(*layout)
+            return Hierarchical(*layout) if overlap else _independence(*layout)
         if overlap or len(groups) != 2:
             raise ValueError(
                 f"The {name} model is for two-way tables, but this has {len(layout[0])} axes. Name "

@@ -66,7 +66,8 @@ class Estimator:
     def solve(self, tables: np.ndarray, run: Run) -> Estimate:
         """Solve tables (N, *shape). An invalid one gives NaN."""
         job = Job(self, Stack(tables, self.model.shape))
-        job.work(run)
+        with run.piece(len(tables)) as piece:
+            job.work(piece)
         return job.estimate()
 
     def pi(self, tables: np.ndarray, run: Run) -> tuple[np.ndarray, np.ndarray]:
@@ -121,7 +122,7 @@ class Job:
 
     def __init__(self, estimator: Estimator, stack: Stack) -> None:
         self.estimator, model = estimator, estimator.model
-        self._tables, self._mass = len(stack), None
+        self._mass = None
         if not model.is_two_way:
             strata, self._mass = _strata_and_masses(model, stack.checked(slice(None)))
             stack = Stack(strata, model.stratum_shape)
@@ -129,9 +130,9 @@ class Job:
         self._solved = Solved.unsearched(len(stack), model.parameter_sizes, estimator.place.dtype)
 
     def work(self, run: Run) -> None:
-        with run.piece(self._tables) as piece:
-            piece.planned = len(self._strata)
-            drive(self.estimator.route, self._strata, self._solved, self.estimator.place, piece)
+        """Take up the whole of the run, and count it in strata."""
+        run.planned = len(self._strata)
+        drive(self.estimator.route, self._strata, self._solved, self.estimator.place, run)
 
     def estimate(self) -> Estimate:
         pi, upper_bound, converged, parameters = solved = self._solved

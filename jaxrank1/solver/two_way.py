@@ -1,5 +1,6 @@
 """The route for two-way tables of one shape."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ def two_way_route(method: Method, shape: tuple[int, ...], count: int, place: Pla
     return (*_tall(shape, place, math.inf, time_share=0.5), *bracketing(shape, count, place))
 
 
+@functools.lru_cache(maxsize=64)
 def quickest(method: Method, shape: tuple[int, ...], count: int, place: Place) -> Quote:
     """The best way to the exact optimum, for a shape that can be enumerated."""
     rows, cols, profile = max(shape), min(shape), place.profile

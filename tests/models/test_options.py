@@ -72,7 +72,6 @@ def test_a_labelled_mask_is_placed_on_joined_axes():
 
 
 def test_the_command_line(tmp_path):
-    pytest.importorskip("clevercsv")
 
     def pi(*words):
         result = CliRunner().invoke(main, ["fit", *map(str, words), "--json"])

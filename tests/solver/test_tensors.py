@@ -86,7 +86,6 @@ def independent(shape, count):
 
 @shapes
 def test_agrees_with_qhull_on_arrays_with_zeros_and_ties(shape):
-    pytest.importorskip("scipy")
     arrays = varied(shape, 4)
     solved = solve(arrays)
     assert_proven(arrays, solved)
