@@ -10,7 +10,7 @@ import numpy as np
 from jaxrank1.display import plots
 from jaxrank1.display.blocks import Block, Sheet
 from jaxrank1.display.inference import number, table_report, unproven
-from jaxrank1.display.numbers import count_texts
+from jaxrank1.display.numbers import count_texts, percent
 from jaxrank1.display.tidy import Tidy
 
 if TYPE_CHECKING:
@@ -47,10 +47,6 @@ class Line(NamedTuple):
     @classmethod
     def of(cls, lines: Tidy, name: str) -> Line:
         return cls(*(lines[column].ravel() for column in cls.columns(name)))
-
-
-def percent(level: float) -> str:
-    return f"{level * 100:.6g}%"
 
 
 def interval_note(interval: str) -> str:

@@ -17,6 +17,10 @@ def bracket(low: float, high: float, certified: bool, decimals: int = 6, scale: 
     return " to ".join(f"{end / steps:.{decimals}f}{unit}" for end in ends)
 
 
+def percent(level: float) -> str:
+    return f"{level * 100:g}%"
+
+
 def shares(pi: float, upper_bound: float, certified: bool) -> tuple[str, str]:
     """π and π* as text."""
     pi, upper_bound = float(pi), float(upper_bound)

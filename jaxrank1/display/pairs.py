@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxrank1.display.blocks import Block, Sheet, shorten
+from jaxrank1.display.numbers import percent
 from jaxrank1.display.plots import new_figure, plain_text
 from jaxrank1.display.result import Result
 from jaxrank1.display.tidy import Tidy
@@ -103,15 +104,10 @@ class Screen(Result):
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         figure.colorbar(image, shrink=0.8)
-        figure.suptitle(
-            f"π* is at least this: the lower limit of its {self._level} interval", size=11
-        )
+        level = percent(self.confidence_level)
+        figure.suptitle(f"π* is at least this: the lower limit of its {level} interval", size=11)
         figure.legend(loc="outside lower center", frameon=False)
         return figure
-
-    @property
-    def _level(self) -> str:
-        return f"{self.confidence_level * 100:.6g}%"
 
     def _tidy(self) -> Tidy:
         return Tidy(Labels.numbered([len(self.columns["n"])]), self.columns)
@@ -126,10 +122,11 @@ class Screen(Result):
             ]
             for k in range(min(count, self.top))
         ]
+        level = percent(self.confidence_level)
         which = f"The first {self.top} of {count:,} pairs" if count > self.top else "Each pair"
         found = np.count_nonzero(columns["qvalue"] <= _DISCOVERY_RATE)
         return [
-            f"{which}, by the low end of the {self._level} interval for pi* (seed {self.seed}).",
+            f"{which}, by the low end of the {level} interval for pi* (seed {self.seed}).",
             Sheet("", ["", *(heading for heading, _ in shown.values())], rows),
             f"Pairs with a q-value up to {_DISCOVERY_RATE}: {found:,} of {count:,}. No more than "
             f"{_DISCOVERY_RATE:.0%} of them are expected to be independent.",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrank1.display.blocks import Block, Sheet, shorten
+from jaxrank1.display.numbers import percent
 from jaxrank1.display.plots import new_figure, plain_text
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def _sheet(name: str, records: Sequence[Record]) -> Sheet:
         if len(intervals) > 1:
             rows += figures(own, _INTERVALS, f", {label}")
         else:
-            level = _percent(own[0].get("confidence_level", math.nan))
+            level = percent(own[0].get("confidence_level", math.nan))
             rows += figures(own, _INTERVALS | {"coverage": f"coverage at {level}"})
     for label, own in _series(records, _BY_TEST).items():
         rows += figures(own, {"power": f"power at {label}"})
@@ -201,12 +202,8 @@ def _grouped(records: Sequence[Record], keys: Sequence[str]) -> dict[tuple[str, 
     groups = collections.defaultdict(list)
     for record in records:
         values = (record[key] for key in keys if record.get(key) is not None)
-        groups[tuple(x if isinstance(x, str) else _percent(x) for x in values)].append(record)
+        groups[tuple(x if isinstance(x, str) else percent(x) for x in values)].append(record)
     return groups
-
-
-def _percent(level: float) -> str:
-    return f"{level * 100:g}%"
 
 
 def _values(records: Sequence[Record], name: str) -> np.ndarray:

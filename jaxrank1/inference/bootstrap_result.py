@@ -10,6 +10,7 @@ import numpy as np
 from jaxrank1.display import inference as reports
 from jaxrank1.display import intervals as shown
 from jaxrank1.display.blocks import Block
+from jaxrank1.display.numbers import percent
 from jaxrank1.display.result import Result, group_names, saved_tables
 from jaxrank1.display.tidy import Tidy, design_effect_column, with_pi_star
 from jaxrank1.inference.residuals import Residuals
@@ -145,7 +146,7 @@ class BootstrapResult(Result):
         sides = "two-sided" if self.alternative == "two-sided" else "one-sided"
         return (
             f"{reports.draws(self.bootstrap_distribution, self.seed)}, with a {sides} "
-            f"{shown.percent(self.confidence_level)} {self.interval} interval"
+            f"{percent(self.confidence_level)} {self.interval} interval"
         )
 
     def _saved(self) -> "pd.DataFrame":

@@ -1,6 +1,7 @@
 """Several models of one table, side by side."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,7 +16,7 @@ from jaxrank1.display.result import Result
 from jaxrank1.display.tidy import Tidy
 from jaxrank1.inference.bootstrap import bootstrap_data, settle_resamples
 from jaxrank1.inference.bootstrap_result import BootstrapResult, ConfidenceInterval
-from jaxrank1.inference.independence import test_samples
+from jaxrank1.inference.independence import Tested, test_samples
 from jaxrank1.inference.intervals.difference import difference, requests_for
 from jaxrank1.inference.intervals.request import Request
 from jaxrank1.inference.samples import Data, read_samples
@@ -249,11 +250,8 @@ def _describe(options: Mapping[str, Any]) -> str:
 
 def _test(data: Data, count: int, settings: Settings) -> tuple[float, int]:
     """The p-value, and how many solutions behind it are not proven."""
-    [samples] = data.samples
-    estimator = settings.estimator(samples.model, count)
-    [tested] = settings.in_turn(
-        [estimator], [count], lambda _, run: test_samples(count, samples, estimator, run)
-    )
+    found = data.analyse(settings, lambda _: count, functools.partial(test_samples, count))
+    tested = Tested(*map(data.batch.gather, found))
     return tested.pvalue.item(), tested.uncertified.item()
 
 
