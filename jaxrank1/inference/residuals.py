@@ -19,6 +19,7 @@ from jaxrank1.options import EachTable
 from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.seeds import Stream
 from jaxrank1.solver.batch import Batch
+from jaxrank1.solver.cell_frames import cell_frame
 from jaxrank1.solver.estimator import Estimator, Settings
 from jaxrank1.tables.labels import Labels
 
@@ -80,19 +81,7 @@ class Residuals(Result):
 
     def to_frame(self) -> "pd.DataFrame":
         """A line for each cell: its keys, `residual`, `low`, `high` and `stability`."""
-        import pandas as pd
-
-        if isinstance(cells := self._cells(), Tidy):
-            return cells.frame(self._titles(cells))
-        frames = {
-            key: Tidy(Labels(x.keys.levels, (None,) * len(x.shape)), x.columns).frame(
-                self._titles(x)
-            )
-            for key, x in (cells.items() if isinstance(cells, dict) else enumerate(cells))
-        }
-        tables = pd.Index(list(frames), name="table", tupleize_cols=False)
-        lines = pd.concat(frames.values())
-        return lines.set_axis(tables.repeat(list(map(len, frames.values())))).reset_index()
+        return cell_frame(self._cells(), self._batch.problems[0].model.is_two_way)
 
     def plot(self) -> "Figure":
         """Draw the clearest residuals with their intervals. Needs matplotlib."""
@@ -114,11 +103,6 @@ class Residuals(Result):
             return Tidy(keys, dict(zip(Columns._fields, columns, strict=True)))
 
         return self._batch.each(tidy, *zip(*self._found, strict=True))
-
-    def _titles(self, cells: Tidy) -> list[str]:
-        if self._batch.problems[0].model.is_two_way and len(cells.shape) <= 3:
-            return ["table", "row", "col"][-len(cells.shape) :]
-        return [f"axis_{axis}" for axis in range(len(cells.shape))]
 
 
 def find_residuals(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +17,8 @@ from jaxrank1.display.tidy import Tidy, with_pi_star
 from jaxrank1.models.independence import Independence
 from jaxrank1.models.model import Model
 from jaxrank1.options import Cells, EachTable, Flags, Floats, Integers
-from jaxrank1.solver.batch import Batch
+from jaxrank1.solver.batch import Batch, Shown
+from jaxrank1.solver.cell_frames import cell_frame
 from jaxrank1.solver.estimator import Estimate
 from jaxrank1.solver.split import Split, Wording
 from jaxrank1.tables.labels import Labels
@@ -111,11 +112,7 @@ class Fit(Result):
 
         One is NaN if the fit's positive cells don't determine it, as with an infinite odds ratio.
         """
-        if isinstance(splits := self._splits(), Split):
-            return splits.parameters
-        if isinstance(splits, list):
-            return [split.parameters for split in splits]
-        return {key: split.parameters for key, split in splits.items()}
+        return self._each(Split.parameters)
 
     @property
     def degrees_of_freedom(self) -> Integers:
@@ -135,14 +132,7 @@ class Fit(Result):
 
     def cell_frame(self) -> pd.DataFrame:
         """A line for each cell: its keys, `count`, `model` and `residual`, and any `r` and `s`."""
-        import pandas as pd
-
-        if isinstance(splits := self._splits(), Split):
-            return splits.frame()
-        keyed = splits.items() if isinstance(splits, dict) else enumerate(splits)
-        keys, frames = zip(*((key, split.frame(named=False)) for key, split in keyed), strict=True)
-        tables = pd.Index(keys, name="table", tupleize_cols=False).repeat(list(map(len, frames)))
-        return pd.concat(frames).set_axis(tables).reset_index()
+        return cell_frame(self._each(Split.cells), self._wording.model.is_two_way)
 
     def plot(self) -> Figure:
         """Draw one table's two parts, or each π of a batch. Needs matplotlib."""
@@ -211,18 +201,20 @@ class Fit(Result):
     def _counts(self) -> list[np.ndarray]:
         return [problem.stack.unchanged() for problem in self._batch.problems]
 
-    def _splits(self) -> Split | list[Split] | dict[Hashable, Split]:
-        def split(model: Model, labels: Labels | None, *values: np.ndarray) -> Split:
+    def _each(self, show: Callable[[Split], Shown]) -> Shown | list[Shown] | dict[Hashable, Shown]:
+        """What `show` makes of each input's split."""
+
+        def shown(model: Model, labels: Labels | None, *values: np.ndarray) -> Shown:
             count, fitted, stratum_pi, *factors = values
-            return Split(model, labels, count, fitted, stratum_pi, factors)
+            return show(Split(model, labels, count, fitted, stratum_pi, factors))
 
         return self._batch.each(
-            split, self._counts(), self._fitted, self._stratum_pi, *self._factors
+            shown, self._counts(), self._fitted, self._stratum_pi, *self._factors
         )
 
     def _split(self) -> Split:
         """For an input that is one array."""
-        split = self._splits()
+        split = self._each(lambda split: split)
         assert isinstance(split, Split)
         return split
 

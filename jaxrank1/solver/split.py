@@ -15,6 +15,7 @@ from jaxrank1.display.tidy import Tidy
 from jaxrank1.models.independence import Independence
 from jaxrank1.models.model import Model
 from jaxrank1.options import Floats
+from jaxrank1.solver.cell_frames import cell_frame
 from jaxrank1.tables.labels import Labels
 
 if TYPE_CHECKING:
@@ -78,7 +79,6 @@ class Split(Wording):
     def keys(self) -> Labels:
         return self.labels or Labels.numbered(self.count.shape)
 
-    @property
     def parameters(self) -> dict[str, Floats]:
         model, batch = self.model, self.count.shape[: -len(self.model.shape)]
         found = model.estimates(self.fitted.reshape(-1, *model.shape), self.table_labels)
@@ -91,12 +91,6 @@ class Split(Wording):
             columns |= {"r": self.factors[0][..., None], "s": self.factors[1][..., None, :]}
         return Tidy(self.keys, columns)
 
-    def frame(self, named: bool = True) -> pd.DataFrame:
-        """Unless `named`, the keys' titles are the same whatever the axes are called."""
-        cells = self.cells()
-        keys = cells.keys if named else Labels(cells.keys.levels, (None,) * self.count.ndim)
-        return Tidy(keys, cells.columns).frame(self._titles)
-
     def report(self, table: Tidy) -> list[Block]:
         """For one table."""
         strata, notes = self.table_labels.select(self.model.given), self.notes
@@ -106,7 +100,7 @@ class Split(Wording):
         return [
             reports.headline(table, self.share, self.claim, notes),
             *reports.strata_sheet(Tidy(strata, {"pi": self.stratum_pi}), bool(table["certified"])),
-            *reports.parameter_sheet(Tidy(strata, self.parameters)),
+            *reports.parameter_sheet(Tidy(strata, self.parameters())),
             *reports.cell_sheets(self.cells(), self.axes, self.part, margins),
         ]
 
@@ -120,7 +114,7 @@ class Split(Wording):
             record |= {"stratum_pi": self.stratum_pi, "factors": self.factors}
             record |= {"groups": self.model.groups, "given": self.model.given}
         texts = self.labels and {str(name): self.keys.texts(k) for k, name in enumerate(names)}
-        return record | {"parameters": self.parameters, "labels": texts}
+        return record | {"parameters": self.parameters(), "labels": texts}
 
     def saved(self, tables: Tidy) -> pd.DataFrame:
         """A line for each cell, but for a batch of two-way tables a line for each table."""
@@ -135,10 +129,4 @@ class Split(Wording):
         cells = self.cells().with_columns({name: tables[name][spread] for name in tables.columns})
         texts = tuple(map(self.keys.texts, range(self.count.ndim)))
         names = (None, None) if self.model.is_two_way else self.keys.names
-        return Tidy(Labels(texts, names), cells.columns).frame(self._titles)
-
-    @property
-    def _titles(self) -> list[str]:
-        if self.model.is_two_way and self.count.ndim <= 3:
-            return ["table", "row", "col"][-self.count.ndim :]
-        return [f"axis_{axis}" for axis in range(self.count.ndim)]
+        return cell_frame(Tidy(Labels(texts, names), cells.columns), self.model.is_two_way)
