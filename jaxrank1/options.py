@@ -1,7 +1,7 @@
 """The values that options may take, for Python, the command line and study files alike."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,6 +30,9 @@ ModelName = Literal[
     "row-effects",
     "column-effects",
 ]
+Shorthand = Literal["quasi-independence", "common-odds-ratio"]
+"""The usual names of two models that `free` and `groups` also describe."""
+MODEL_NAMES = (*get_args(ModelName), *get_args(Shorthand))
 
 Axis: TypeAlias = int | str
 Axes: TypeAlias = Axis | Sequence[Axis]
@@ -61,3 +64,8 @@ def whole_number(name: str, value: object, least: int, most: int) -> int:
                 f"{name} = {value!r} is past the limit: it must be from {least} to {most:,}."
             )
     raise ValueError(f"{name} must be a whole number from {least} to {most:,}, but got {value!r}.")
+
+
+def listed(value: object) -> list[Any]:
+    """The values of an option that takes one or several. A text is one."""
+    return list(value) if np.iterable(value) and not isinstance(value, str | Mapping) else [value]

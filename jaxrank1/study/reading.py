@@ -16,9 +16,9 @@ from jaxrank1.inference.samples import MAX_DRAWS, read_samples
 from jaxrank1.messages import in_toml, one_of, quote, spelled
 from jaxrank1.models.options import ModelOptions
 from jaxrank1.models.ordinal import SCORED_AXES
-from jaxrank1.options import Method, Precision, StatisticName, whole_number
+from jaxrank1.options import Method, Precision, StatisticName, listed, whole_number
 from jaxrank1.solver.batch import read_batch
-from jaxrank1.study.scenarios import MODEL_KEYS, Scenario, Study, listed, model_name
+from jaxrank1.study.scenarios import MODEL_KEYS, Scenario, Study, model_name
 from jaxrank1.tables.intake import Tables, Totals
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile

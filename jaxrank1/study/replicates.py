@@ -10,11 +10,12 @@ from jaxrank1.inference.independence import test_samples
 from jaxrank1.inference.samples import Samples, read_samples
 from jaxrank1.inference.statistics import OtherStatistics
 from jaxrank1.models.model import mass
+from jaxrank1.options import listed
 from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.resample import Counts, Statistic, resample
 from jaxrank1.sampling.seeds import Stream
 from jaxrank1.solver.estimator import Estimate, Estimator, Settings
-from jaxrank1.study.scenarios import Scenario, listed
+from jaxrank1.study.scenarios import Scenario
 
 # The solver is chosen by the number of tables, and solvers differ in their last digits.
 _ASSUMED_TABLES = 1_000_000

@@ -11,7 +11,7 @@ import numpy as np
 from jaxrank1.inference.intervals.request import Request
 from jaxrank1.messages import listing, quote
 from jaxrank1.models.options import ModelOptions
-from jaxrank1.options import Alternative, Fixed, Interval, Method, StatisticName
+from jaxrank1.options import Alternative, Fixed, Interval, Method, StatisticName, listed
 
 MODEL_KEYS = ("model", "scores", "free", "groups", "given")
 
@@ -137,11 +137,6 @@ class Study:
             raise ValueError(f"its scenarios are {listing(names)}, and {quote(lost[0])} must stay")
         kept = [own.pop(scenario.name).extending(scenario) for scenario in stored.scenarios]
         return Study(self.seed, (*kept, *own.values()))
-
-
-def listed(value: Any) -> list[Any]:
-    """The values of a key that may list several."""
-    return value if isinstance(value, list) else [value]
 
 
 def model_name(stored: dict[str, Any]) -> str:

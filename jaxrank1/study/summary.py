@@ -13,9 +13,8 @@ from jaxrank1.display.blocks import Block
 from jaxrank1.display.result import Result
 from jaxrank1.display.study import QUANTILES, plot_study, study_report
 from jaxrank1.display.tidy import Tidy
-from jaxrank1.options import StatisticName
+from jaxrank1.options import StatisticName, listed
 from jaxrank1.study.manifest import Manifest
-from jaxrank1.study.scenarios import listed
 from jaxrank1.study.tally import Measured, Tally
 from jaxrank1.tables.labels import Labels
 

@@ -11,11 +11,11 @@ import numpy as np
 from jaxrank1.core import precision
 from jaxrank1.display.study import QUANTILES
 from jaxrank1.inference.moments import monte_carlo_errors, quantile_band
+from jaxrank1.options import listed
 from jaxrank1.study.folder import note
 from jaxrank1.study.manifest import Manifest, Part
 from jaxrank1.study.parts import DamagedPart, column, open_part
 from jaxrank1.study.quantiles import Quantiles
-from jaxrank1.study.scenarios import listed
 
 
 class Measured(NamedTuple):

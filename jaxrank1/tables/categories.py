@@ -1,15 +1,16 @@
 """From a column of answers to its levels and codes, with missing values and spellings settled."""
 
 import dataclasses
+import functools
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from jaxrank1.messages import option, quote
 from jaxrank1.tables.frame import Column, Frame, distinct
-from jaxrank1.tables.labels import text_of
+from jaxrank1.tables.labels import check_cells, text_of
 from jaxrank1.tables.numerals import MERGED, fault, is_error, is_number, means_missing, rough_value
 from jaxrank1.tables.reading import Question, Reading
 
@@ -112,8 +113,8 @@ def _missing(frame: Frame, column: Column, reading: Reading, beside_counts: bool
     tokens = set(filter(means_missing, texts)) - {"", "-", "–", "—"}
     drop, keep = option("missing", "drop"), option("missing", "keep")
 
-    def place(among: Iterable[str]) -> str:
-        i = int(column.spread([text in among for text in column.texts]).argmax())
+    def place(wanted: Iterable[str]) -> str:
+        i = int(column.spread([text in wanted for text in column.texts]).argmax())
         text = column.texts[column.codes[i]]
         value = quote(text) if text else "blank"
         return f"Column {quote(column.title)} is {value} on {frame.describe(i)}"
@@ -152,3 +153,20 @@ def _odd_codes(texts: list[str]) -> list[str]:
     others = (rough_value(text) or 0 for text in texts if text not in odd)
     usual = len(odd) < len(texts) and all(0 <= value <= _LARGEST_USUAL_CODE for value in others)
     return odd if usual else []
+
+
+def among(answers: Categories, lines: np.ndarray) -> Categories:
+    """Only the levels that some of these lines have."""
+    used = np.bincount(answers.codes[lines] + 1, minlength=len(answers.levels) + 1)[1:] > 0
+    codes = np.append(np.where(used, used.cumsum() - 1, -1), -1)
+    return Categories([answers.levels[k] for k in np.flatnonzero(used)], codes[answers.codes])
+
+
+def crossed(found: Sequence[Categories]) -> np.ndarray:
+    """Each line's place in the flattened table of these answers, or −1 if one is missing."""
+    shape, codes = [len(x.levels) for x in found], [x.codes for x in found]
+    check_cells(shape)
+    if not all(shape):
+        return np.full(len(codes[0]), -1)
+    cells = np.ravel_multi_index(codes, shape, mode="clip")
+    return np.where(functools.reduce(np.minimum, codes) >= 0, cells, -1)

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from jaxrank1.messages import NAME, option
+from jaxrank1.options import listed
 from jaxrank1.tables.labels import Labelled
 from jaxrank1.tables.read import TableFile
 
@@ -15,8 +14,8 @@ def read_model(file: TableFile, groups: Any, given: Any) -> tuple[Labelled, Any,
     With column names, the axes are the given columns and then those of the groups, in order.
     `rows` and `cols` can stand for two groups. Without names, both options come back as they are.
     """
-    named_given = _listed(given)
-    named_groups = [] if groups is None else [_listed(group) for group in _listed(groups)]
+    named_given = listed(given)
+    named_groups = [] if groups is None else [listed(group) for group in listed(groups)]
     named = [*named_given, *(name for group in named_groups for name in group)]
     if not any(isinstance(name, str) for name in named):
         return file.read(), groups, given
@@ -38,7 +37,3 @@ def read_model(file: TableFile, groups: Any, given: Any) -> tuple[Labelled, Any,
     names = [*named_given, *grouped]
     numbers = [[names.index(name) for name in group] for group in named_groups]
     return file.tabulate(names), numbers, list(range(len(named_given)))
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if np.iterable(value) and not isinstance(value, str) else [value]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxrank1.messages import listing, note, option, quote
-from jaxrank1.tables.categories import categorize
+from jaxrank1.tables.categories import categorize, crossed
 from jaxrank1.tables.frame import Column, Frame
-from jaxrank1.tables.labels import MAX_CELLS, Doubt, Labelled, Labels, check_cells
+from jaxrank1.tables.labels import MAX_CELLS, Doubt, Labelled, Labels
 from jaxrank1.tables.numerals import fault, is_number, is_series, means_missing, read_numbers
 from jaxrank1.tables.reading import Question, Reading, weights_option
 from jaxrank1.tables.shares import judge_unit, means_count, means_percent, means_weight
@@ -39,14 +39,12 @@ def tabulate(
     # Levels are taken before missing values go, so that a group with nothing left is still shown.
     found = [categorize(frame, c, reading, beside_counts=count is not None) for c in columns]
     labels = Labels(tuple(f.levels for f in found), tuple(c.name or None for c in columns))
-    shape = tuple(map(len, labels.levels))
-    check_cells(shape)
-    keep = np.all([f.codes >= 0 for f in found], axis=0)
+    shape, cells = tuple(map(len, labels.levels)), crossed(found)
+    keep = cells >= 0
     if not keep.any():
         raise ValueError(f"No line has a value in each of {listing(c.title for c in columns)}.")
-    if not keep.all():
-        note(f"Left out for a missing value: {len(keep) - keep.sum():,} of {len(keep):,} lines.")
-    cells = np.ravel_multi_index([f.codes for f in found], shape, mode="clip")
+    note_missing(keep)
+    cells = cells.clip(0)
     if count is None or weights is None:
         values = np.bincount(cells, keep, math.prod(shape)).reshape(shape)
         return Labelled(values, labels, "shares" if reading.unit == "shares" else None)
@@ -71,6 +69,11 @@ def tabulate(
         if means_weight(title) or (shared and not name_distinct_cells([*columns, *others])):
             doubt = "weights"
     return Labelled(values, labels.take(kept), doubt)
+
+
+def note_missing(answered: np.ndarray) -> None:
+    if lost := np.count_nonzero(~answered):
+        note(f"Left out for a missing value: {lost:,} of {len(answered):,} lines.")
 
 
 def without_notes(frame: Frame, *, counted: bool) -> Frame:

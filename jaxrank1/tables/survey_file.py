@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from jaxrank1.messages import NAME, listing, note, option
-from jaxrank1.tables.categories import Categories, categorize, refuse_identifiers
+from jaxrank1.tables.categories import among, categorize, crossed, refuse_identifiers
 from jaxrank1.tables.frame import Frame
-from jaxrank1.tables.labels import Labelled, Labels, check_cells
+from jaxrank1.tables.labels import Labelled, Labels
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.numerals import read_numbers
 from jaxrank1.tables.read import Source, TableFile
-from jaxrank1.tables.records import refuse_forgotten_counts
+from jaxrank1.tables.records import note_missing, refuse_forgotten_counts
 from jaxrank1.tables.respondents import Respondents, read_respondents
 from jaxrank1.tables.survey import Survey
 from jaxrank1.tables.totals import means_total, remedy
@@ -68,13 +67,12 @@ class SurveyFile(TableFile):
         for column in columns:
             refuse_identifiers(column)
         found = [categorize(frame, column, self) for column in columns]
-        answered = np.all([answers.codes >= 0 for answers in found], axis=0)
+        answered = crossed(found) >= 0
         counted = answered & (respondents.weights > 0)
         if not counted.any():
             titles = listing(column.title for column in columns)
             raise ValueError(f"No line has a weight above 0 and a value in each of {titles}.")
-        if lost := np.count_nonzero(~answered):
-            note(f"Left out for a missing value: {lost:,} of {len(frame):,} lines.")
+        note_missing(answered)
         if self.by is not None:
             groups, found[0] = found[0].levels, among(found[0], counted)
             if empty := [group for group in groups if group not in found[0].levels]:
@@ -101,21 +99,6 @@ class SurveyFile(TableFile):
                 f"may have at most {MAX_RESPONDENTS:,}."
             )
         return counts.astype(int)
-
-
-def among(answers: Categories, lines: np.ndarray) -> Categories:
-    """Only the levels that some of these lines have."""
-    used = np.bincount(answers.codes[lines] + 1, minlength=len(answers.levels) + 1)[1:] > 0
-    codes = np.append(np.where(used, used.cumsum() - 1, -1), -1)
-    return Categories([answers.levels[k] for k in np.flatnonzero(used)], codes[answers.codes])
-
-
-def crossed(found: Sequence[Categories]) -> np.ndarray:
-    """Each line's place in the flattened table of these answers, or −1 if one is missing."""
-    shape, codes = [len(x.levels) for x in found], [x.codes for x in found]
-    check_cells(shape)
-    cells = np.ravel_multi_index(codes, shape, mode="clip")
-    return np.where(functools.reduce(np.minimum, codes) >= 0, cells, -1)
 
 
 def survey(

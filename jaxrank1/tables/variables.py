@@ -9,13 +9,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from jaxrank1.messages import listing, note, quote
-from jaxrank1.tables.categories import Categories, categorize, refuse_identifiers
+from jaxrank1.options import listed
+from jaxrank1.tables.categories import Categories, among, categorize, crossed, refuse_identifiers
 from jaxrank1.tables.frame import Column, Frame
 from jaxrank1.tables.labels import Labelled, Labels
 from jaxrank1.tables.records import holds_numbers
 from jaxrank1.tables.respondents import Respondents
 from jaxrank1.tables.survey import Survey
-from jaxrank1.tables.survey_file import SurveyFile, among, crossed
+from jaxrank1.tables.survey_file import SurveyFile
 
 Names: TypeAlias = Hashable | Iterable[Hashable]
 
@@ -65,7 +66,7 @@ class Variables:
 
 def read_variables(file: SurveyFile, columns: Names, against: Hashable, given: Names) -> Variables:
     """Every pair of `columns`, or each with `against`. Without them, any column may be one."""
-    named, conditions = _listed(columns), _listed(given)
+    named, conditions = _names(columns), _names(given)
     partner = [] if against is None else [against]
     frame, respondents = file.people([*named, *partner, *conditions])
     counted = respondents.weights > 0
@@ -79,7 +80,7 @@ def read_variables(file: SurveyFile, columns: Names, against: Hashable, given: N
         raise ValueError("One column is named twice. Each option needs a column of its own.")
     answers = {column: read(column) for column in taken}
     if columns is None:
-        design = [*file.design_columns, *_listed(file.count_column(frame))]
+        design = [*file.design_columns, *_names(file.count_column(frame))]
         taken += map(frame.column, design)
     candidates = frame.columns if columns is None else dict.fromkeys(map(frame.column, named))
     found = _categorical(
@@ -133,7 +134,5 @@ def _combined(found: Sequence[Categories]) -> Categories | None:
     return among(Categories(list(range(cells.max() + 1)), cells), cells >= 0)
 
 
-def _listed(names: Names) -> list[Hashable]:
-    if isinstance(names, Iterable) and not isinstance(names, str):
-        return list(names)
-    return [] if names is None else [names]
+def _names(names: Names) -> list[Hashable]:
+    return [] if names is None else listed(names)
