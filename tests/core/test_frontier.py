@@ -19,16 +19,20 @@ def optimum():
     return solve(TABLES, method="exact").pi
 
 
-def standings(gap, level=0.0, quota=2**30, steps=7):
+def begin(pi=0.0, gap=1e-6, level=0.0, quota=2**30):
+    """The tables, the frontier and the goal of a search whose incumbents are said to reach `pi`."""
+    p = precision.floored(jnp.asarray(TABLES / TABLES.sum((1, 2), keepdims=True)))
+    zeros = jnp.zeros(len(p))
+    goal = frontier.Goal(np.float64(gap), np.float64(level), np.int32(quota), zeros + np.inf)
+    return p, frontier.start(p, zeros + pi, p[:, 0], zeros == 0, lanes=48, depth=24), goal
+
+
+def standings(gap, **options):
     """The standing after each few steps."""
     with jax.enable_x64(True):
-        p = precision.floored(jnp.asarray(TABLES / TABLES.sum((1, 2), keepdims=True)))
-        zeros = jnp.zeros(len(p))
-        goal = frontier.Goal(np.float64(gap), np.float64(level), np.int32(quota), zeros + np.inf)
-        state = frontier.start(p, zeros, p[:, 0], zeros == 0, lanes=48, depth=24)
-        unfinished = True
+        (p, state, goal), unfinished = begin(gap=gap, **options), True
         while unfinished:
-            state, standing, unfinished = advance(p, state, goal, np.int32(steps))
+            state, standing, unfinished = advance(p, state, goal, np.int32(7))
             yield jax.tree.map(np.asarray, standing)
 
 
@@ -40,6 +44,11 @@ def test_every_bracket_holds_the_optimum_and_the_last_is_closed(optimum):
         assert (standing.pi <= optimum * (1 + 1e-14)).all()
     assert (history[0].upper > history[0].pi * 1.1).any()
     assert (history[-1].upper <= history[-1].pi * (1 + 1.1e-6)).all()
+
+
+def test_no_cut_loses_an_optimum_that_barely_beats_the_incumbent(optimum):
+    *_, last = standings(1e-10, pi=optimum * (1 - 1e-8))
+    np.testing.assert_allclose(last.pi, optimum, rtol=2e-10)
 
 
 def test_the_incumbent_has_the_value_that_is_claimed():
@@ -64,10 +73,7 @@ def test_a_level_is_a_bound_exactly_where_nothing_lies_above_it(optimum):
 
 def test_a_full_stack_loses_no_bound(optimum):
     with jax.enable_x64(True):
-        p = precision.floored(jnp.asarray(TABLES / TABLES.sum((1, 2), keepdims=True)))
-        zeros = jnp.zeros(len(p))
-        goal = frontier.Goal(np.float64(1e-6), np.float64(0), np.int32(2**30), zeros + np.inf)
-        state = frontier.start(p, zeros, p[:, 0], zeros == 0, lanes=48, depth=24)
+        p, state, goal = begin()
         # Fill all but a few slots with boxes that are known to be empty.
         stack, filler = state.stack, len(state.stack.table) - len(p) - 4
         boxes = jnp.roll(stack.boxes, filler, 0)

@@ -11,6 +11,12 @@ weights gives
 
     π ≤ Σb + β (Σu − 1) − Σ F_ij d_ij.
 
+Only an optimum need be kept, and it has a flow of its own: the multipliers of the constraints. That
+runs through tight cells alone, with row sums R and column sums π s. A tight cell of column j
+carries at most R_i = p_ij / s_j, and one of row i at most π s_j = π p_ij / R_i. So
+
+    π s_j² ≤ Σ_i p_ij   and   R_i² / π ≤ Σ_j p_ij,   over the cells that are tight.
+
 Boxes lie along the last axis of every array. Each step allows for its own rounding.
 """
 
@@ -20,6 +26,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
+from jaxrank1.core import precision
 from jaxrank1.core.branch.transport import positive, transport
 from jaxrank1.core.lanes import first_largest, greater, least, lesser, materialise, total
 
@@ -32,7 +39,7 @@ class Box(NamedTuple):
     l: jax.Array
     u: jax.Array
     bound: jax.Array
-    """No solution in the box beats both this and the target."""
+    """No optimum in the box beats both this and the target."""
     s: jax.Array
     """Where the parent's relaxation peaked: a hint for this one's, and a candidate solution."""
     beta: jax.Array
@@ -54,12 +61,12 @@ def whole(p: jax.Array) -> Box:
 def divide(
     p: jax.Array, box: Box, flow: jax.Array, target: jax.Array
 ) -> tuple[Box, Box, jax.Array]:
-    """Two boxes that hold each solution in `box` above `target`, and the flow that bounds them.
+    """Two boxes that hold each optimum in `box` above `target`, and the flow that bounds them.
 
     `flow` is the parent's, or zeros. Neither box needs a search if `bound` is at most `target`.
     """
     error = rounding(p.shape[:2], p.dtype)
-    b, u = _ceilings(p, box, target, error)
+    a, b, l, u = _shrunk(p, box, target, error)
     row_mass, col_mass, over_b, over_u = materialise((total(b), total(u), 1 / b, 1 / u))
     d = materialise(positive(1 - p * over_b[:, None] * over_u[None]).astype(jnp.float32))
     plan = transport(d, b, u, col_mass - 1, 1 - box.s * over_u, box.beta, flow)
@@ -73,7 +80,7 @@ def divide(
 
     # Leaving a line's own flow out of the sum shows how far short the line can fall.
     room = relaxed - target
-    a, l = positive(b - room - row_saving), positive(u - (room + col_saving) / beta)
+    a, l = greater(b - room - row_saving, a), greater(u - (room + col_saving) / beta, l)
     s = u * (1 - plan.eta.astype(p.dtype))
     parent = materialise(Box(a, b, l, u, bound, s, jnp.clip(beta, target / 5, target * 5)))
 
@@ -90,24 +97,40 @@ def divide(
     return *_halves(parent, line, shortfall.astype(p.dtype)), plan.flow
 
 
-def _ceilings(p: jax.Array, box: Box, target: jax.Array, error: float) -> tuple[jax.Array, ...]:
-    """Lower the ceilings to what the other side's floors, and then its total, allow."""
+def _shrunk(p: jax.Array, box: Box, target: jax.Array, error: float) -> tuple[jax.Array, ...]:
+    """The floors and ceilings (a, b, l, u), narrowed by what each line needs of the other side."""
 
     def under(p: jax.Array, ceiling: jax.Array, floor: jax.Array) -> jax.Array:
         scale = materialise((1 + error) / floor)[:, None]
         return materialise(lesser(least(p, scale, of=jnp.multiply), ceiling))
 
-    def afford(p: jax.Array, x: jax.Array, other: jax.Array, need: jax.Array | int) -> jax.Array:
-        """One Newton step towards the largest x_j with Σ_i min(other_i, p_ij / x_j) ≥ `need`."""
-        lines = (p, other[:, None])
-        roomy = total(*lines, of=lambda cell, y: jnp.where(cell < y * x[None], 0, y))
-        cramped = total(*lines, of=lambda cell, y: jnp.where(cell < y * x[None], cell, 0))
-        lowered = materialise(cramped * (1 + error) / (need * (1 - error) - roomy))
-        return materialise(jnp.where((lowered > 0) & (lowered < x), lowered, x))
+    def afford(
+        p: jax.Array, x: jax.Array, other: jax.Array, need: jax.Array | int, rate: jax.Array
+    ) -> jax.Array:
+        """One Newton step towards the largest x_j with Σ_i min(other_i, p_ij / x_j) ≥ `need`.
 
-    b, u = under(p.swapaxes(0, 1), box.b, box.l), under(p, box.u, box.a)
-    b = afford(p.swapaxes(0, 1), b, u, 1)
-    return b, afford(p, u, b, target)
+        Nor can `rate` x_j² pass the sum of the cells that may be tight.
+        """
+        lines, reach = (p, other[:, None]), materialise(x * (1 + error))[None]
+        roomy = total(*lines, of=lambda cell, y: jnp.where(cell <= y * reach, 0, y))
+        cramped = total(*lines, of=lambda cell, y: jnp.where(cell <= y * reach, cell, 0))
+        roomy, cramped = materialise((roomy, cramped * (1 + error)))
+        lowered = cramped / (need * (1 - error) - roomy)
+        lowered = jnp.where((lowered > 0) & (lowered < x), lowered, x)
+        return materialise(lesser(jnp.sqrt(cramped / rate) * (1 + error) + tiny, lowered))
+
+    def raised(l: jax.Array, b: jax.Array) -> jax.Array:
+        """A column with too few tight cells at its floor must rise to where it gains another."""
+        lines = (p, materialise((1 - error) / b)[:, None])
+        tight = total(*lines, of=lambda cell, y: jnp.where(cell * y <= l[None], cell, 0))
+        step = least(*lines, of=lambda cell, y: jnp.where(cell * y <= l[None], 1, cell * y))
+        return materialise(jnp.where(tight * (1 + error) <= target * l * l, step, l))
+
+    tiny = precision.floor(p.dtype)
+    l = raised(box.l, box.b)
+    b, u = under(p.swapaxes(0, 1), box.b, l), under(p, box.u, box.a)
+    b = afford(p.swapaxes(0, 1), b, u, 1, 1 / box.bound)
+    return box.a, b, l, afford(p, u, b, target, target)
 
 
 def _weighted_square(x: jax.Array, weight: jax.Array) -> jax.Array:

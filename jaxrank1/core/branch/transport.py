@@ -15,7 +15,7 @@ from jaxrank1.core.lanes import greater, lesser, materialise, most, total
 
 _SINKHORN_STEPS = 16
 _COOLING = 25.0  # The mean conflict, in units of the temperature.
-_FRESH_FLOW = 0.3  # The even flow that joins the parent's, so that any cell can come into use.
+_FRESH_FLOW = 0.8  # The even flow that joins the parent's, so that any cell can come into use.
 _LARGEST_EXPONENT = 25.0
 _LEAST_CAPACITY = 1e-18  # Keeps products in range, and is far below any rounding in the bound.
 _TINY = 1e-36
