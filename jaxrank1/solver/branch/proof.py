@@ -32,8 +32,10 @@ class Proof:
         tables = np.where(self._valid[:, None, None], tables, 1)
         tables = tables.swapaxes(1, 2) if self._wide else tables
         self._count, rows, cols = tables.shape
-        padding = ((0, programs.size - self._count), (0, 0), (0, 0))
-        tables = np.pad(tables, padding, constant_values=1)
+        # Spare slots hold the tables again, and climb from other starts.
+        tables = np.resize(tables, (programs.size, rows, cols))
+        self._owner = np.arange(programs.size * programs.starts) % self._count
+        self._starts = len(self._owner) // self._count
         self._tables = (tables / tables.sum((1, 2), keepdims=True)).astype(dtype)
         positive = np.maximum(self._tables, precision.floor(dtype))
         self._programs, self._p, self._margin = programs, jnp.asarray(positive), positive.sum(1)
@@ -49,18 +51,22 @@ class Proof:
         """Which brackets are wider than the gap, with its allowance for rounding."""
         return (self.upper > self.pi * (1 + 1.25 * self._gap))[: self._count]
 
-    def explore(self, allowance: Allowance) -> None:
-        """Climb from the next of the fixed starts."""
-        first, self._starts_used = self._starts_used, self._starts_used + self._programs.starts
-        factors = local_search.start_factors(self._starts_used, self.S.shape[1])[first:]
-        S = np.maximum(self._margin * factors, precision.floor(self.S.dtype))
-        self._climb(S.astype(self.S.dtype), allowance)
+    def explore(self, allowance: Allowance, starts: int = 1) -> None:
+        """Climb from at least so many more of the fixed starts."""
+        for _ in range(0, starts, self._starts):
+            first, self._starts_used = self._starts_used, self._starts_used + self._starts
+            factors = local_search.start_factors(self._starts_used, self.S.shape[1])[first:]
+            factors = np.resize(factors.repeat(self._count, 0), (len(self._owner), self.S.shape[1]))
+            S = np.maximum(self._margin[self._owner] * factors, precision.floor(self.S.dtype))
+            self._climb(S.astype(self.S.dtype), allowance)
+            if allowance.left <= 0:
+                break
 
     def polish(self, allowance: Allowance) -> None:
         """Climb to a vertex from each incumbent that is not yet at one."""
         if self._rough.any():
             self._rough[:] = False
-            self._climb(np.tile(self.S, (self._programs.starts, 1)), allowance)
+            self._climb(self.S[self._owner], allowance)
 
     def branch(
         self, allowance: Allowance, level: float = 0, limit: Callable[[], float] = lambda: math.inf
@@ -145,7 +151,8 @@ class Proof:
             self._spend(allowance, cost * int(taken) // (_OPERATIONS_PER_CELL * rows * cols))
             if converged.all() or taken < at_a_time or allowance.used > 1 / 2:
                 break
-        best = pi.argmax(0, keepdims=True) if self._programs.size == 1 else slice(None)
+        tried = pi[: self._starts * self._count].reshape(self._starts, self._count)
+        best = np.resize(tried.argmax(0) * self._count + np.arange(self._count), len(self.pi))
         self._keep(pi[best], S[best])
 
     def _spend(self, allowance: Allowance, boxes: int) -> None:

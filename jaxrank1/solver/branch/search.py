@@ -19,6 +19,7 @@ WORK = 3_000_000_000
 _GAP = 0.75 * CERTIFIED_GAP
 _EXACT_GAP = 5e-11  # A search that stands in for enumeration is as sharp as it.
 _FIRST_TRY = 1 / 128  # The part of the budget that goes straight for a proof.
+_TRY_TOGETHER = 1 / 16  # More in a batch, where a second search would cost several times as much.
 _TOGETHER_UP_TO_CELLS = 5000
 
 
@@ -59,11 +60,10 @@ class Together(_Search):
     def __call__(self, strata: np.ndarray, count: int, run: Run) -> Solved:
         proof = self._proof(strata, self.size, self.gap)
         allowance = Allowance(math.inf, run, self.open_ended)
-        for _ in range(_starts(self.shape) if self.size > 1 else 1):
-            proof.explore(allowance)
-            if allowance.left <= 0:
-                break
-        proof.branch_all(allowance, self._boxes)
+        proof.explore(allowance, _starts(self.shape))
+        # A search that is given up has narrowed no bracket, so a time limit can't afford much.
+        hurried = self.open_ended and run.timed
+        proof.branch_all(allowance, self._boxes * (_FIRST_TRY / _TRY_TOGETHER if hurried else 1))
         return proof.result()
 
 
@@ -88,7 +88,7 @@ def bracketing(shape: tuple[int, ...], count: int, place: Place, work: float = W
     alone, size = Alone(shape, place, work), _size(shape, count, place)
     if size == 1:
         return (alone,)
-    return Together(shape, place, _FIRST_TRY * work, size, _GAP, open_ended=True), alone
+    return Together(shape, place, _TRY_TOGETHER * work, size, _GAP, open_ended=True), alone
 
 
 def standing_in(shape: tuple[int, ...], count: int, place: Place, work: float) -> Solver:
