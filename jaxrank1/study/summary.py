@@ -15,7 +15,7 @@ from jaxrank1.display.study import QUANTILES, plot_study, study_report
 from jaxrank1.display.tidy import Tidy
 from jaxrank1.options import StatisticName, listed
 from jaxrank1.study.manifest import Manifest
-from jaxrank1.study.tally import Measured, Tally
+from jaxrank1.study.tally import Measured, Tally, tally_parts
 from jaxrank1.tables.labels import Labels
 
 if TYPE_CHECKING:
@@ -98,13 +98,10 @@ def summarize_study(folder: str | os.PathLike[str]) -> StudySummary:
 
 def _records(folder: Path, manifest: Manifest, number: int, size: int) -> Iterator[dict[str, Any]]:
     """The lines of one scenario at one sample size."""
-    study, plan = manifest.study, manifest.plans[number]
-    scenario, models = study.scenarios[number], list(study.scenarios[number].models)
+    study, scenario = manifest.study, manifest.study.scenarios[number]
     columns = {name for other in study.scenarios for name in other.columns}
-    for position, analysis in enumerate(scenario.analyses):
-        own = size * len(models) + models.index(analysis.model)
-        true_pi = plan.true_pi[own]
-        tally = Tally(folder, manifest, number, size, position, true_pi)
+    tallies = tally_parts(folder, manifest, number, size)
+    for analysis, tally in zip(scenario.analyses, tallies, strict=True):
         record = {
             "scenario": scenario.name,
             **{key: getattr(analysis, key) for key in study.compared if key != "confidence_level"},
@@ -112,9 +109,9 @@ def _records(folder: Path, manifest: Manifest, number: int, size: int) -> Iterat
             "replicates": tally.count,
             "planned": scenario.replicates,
             "uncertified": tally.uncertified,
-            "true_pi": true_pi,
-            "true_pi_star": 1 - true_pi,
-            "true_pi_certified": plan.true_pi_certified[own],
+            "true_pi": tally.true_pi,
+            "true_pi_star": 1 - tally.true_pi,
+            "true_pi_certified": tally.true_pi_certified,
         }
         if "low" in columns:
             record["confidence_level"] = analysis.confidence_level or math.nan
@@ -122,15 +119,15 @@ def _records(folder: Path, manifest: Manifest, number: int, size: int) -> Iterat
             if "pvalue" in columns:
                 record["significance_level"] = level if scenario.test else math.nan
             figures = {}
-            for name, (value, error) in _figures(tally, true_pi, level, columns).items():
+            for name, (value, error) in _figures(tally, level, columns).items():
                 figures[name] = float(value)
                 figures[f"{name}_error"] = float(error) if tally.count > 1 else math.nan
             yield record | figures
 
 
-def _figures(tally: Tally, true_pi: float, level: float, columns: set[str]) -> dict[str, Measured]:
+def _figures(tally: Tally, level: float, columns: set[str]) -> dict[str, Measured]:
     """The same ones on every line of a study, which has these columns."""
-    pi, adjusted = tally.moments["pi"], tally.moments["adjusted_pi"]
+    pi, adjusted, true_pi = tally.moments["pi"], tally.moments["adjusted_pi"], tally.true_pi
     figures = pi.accuracy(true_pi) | tally.quantiles
     if "low" in columns:
         figures |= {name: tally.moments[name].mean for name in ("coverage", "width")}

@@ -1,7 +1,7 @@
 """Means, moments and quantiles of a study's rows, gathered one part at a time."""
 
 import collections
-import functools
+import dataclasses
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from jaxrank1.study.folder import note
 from jaxrank1.study.manifest import Manifest, Part
 from jaxrank1.study.parts import DamagedPart, column, open_part
 from jaxrank1.study.quantiles import Quantiles
+from jaxrank1.study.scenarios import Scenario
 
 
 class Measured(NamedTuple):
@@ -59,68 +60,80 @@ class Moments:
         return self._centre + d, np.maximum(s2 - d**2, 0), m3, m4
 
 
+@dataclasses.dataclass
 class Tally:
-    """The rows of one scenario, at one sample size, for the analysis at one position."""
+    """The rows of one analysis, in one scenario and at one sample size."""
 
-    def __init__(
-        self,
-        folder: Path,
-        manifest: Manifest,
-        number: int,
-        size: int,
-        position: int,
-        true_pi: float,
-    ) -> None:
-        self._folder, self._manifest, self._true_pi = folder, manifest, true_pi
-        self._scenario = manifest.study.scenarios[number]
-        self._own = slice(position, None, len(self._scenario.analyses))
-        self._slack = precision.tolerance(manifest.plans[number].dtype)
-        self._quantiles = Quantiles()
-        self._seen: list[Part] = []
-        self.uncertified = 0
-        self.moments: dict[str, Moments] = collections.defaultdict(Moments)
-        for part in manifest.parts_of(number, size):
-            try:
-                self._add(part)
-            except FileNotFoundError:
-                continue
-            except DamagedPart as error:
-                note(f"{error}, so it is left out. Running the study again replaces it.")
+    true_pi: float
+    true_pi_certified: bool
+    uncertified: int = 0
+    moments: dict[str, Moments] = dataclasses.field(
+        default_factory=lambda: collections.defaultdict(Moments)
+    )
+    quantiles: dict[str, Measured] = dataclasses.field(
+        default_factory=lambda: dict.fromkeys(QUANTILES, Measured())
+    )
 
     @property
     def count(self) -> int:
         return self.moments["pi"].count
 
-    @functools.cached_property
-    def quantiles(self) -> dict[str, Measured]:
-        """Of the estimates, which this reads a second time."""
-        if not self.count:
-            return dict.fromkeys(QUANTILES, Measured())
-        levels = np.array(list(QUANTILES.values()))
-        self._quantiles.aim(np.vstack([levels, quantile_band(levels, self.count)]))
-        for part in self._seen:
-            self._quantiles.refine(self._read(part, ["pi"])["pi"])
-        middle, low, high = self._quantiles.result()
-        return dict(zip(QUANTILES, map(Measured, middle, (high - low) / 2), strict=True))
-
-    def _add(self, part: Part) -> None:
-        scenario, true_pi = self._scenario, self._true_pi
-        rows = self._read(part, ["pi", "certified", *scenario.columns])
+    def add(self, rows: dict[str, np.ndarray], scenario: Scenario, slack: float) -> None:
         self.uncertified += int((~rows.pop("certified")).sum())
         if scenario.interval:
             low, high = rows.pop("low"), rows.pop("high")
-            rows["coverage"] = (low - self._slack <= true_pi) & (true_pi <= high + self._slack)
+            rows["coverage"] = (low - slack <= self.true_pi) & (self.true_pi <= high + slack)
             rows["width"] = high - low
         if scenario.test:
             pvalue = rows.pop("pvalue")
             rows |= {f"power at {x}": pvalue <= x for x in listed(scenario.significance_level)}
         for name, values in rows.items():
             self.moments[name].add(values)
-        self._quantiles.count(rows["pi"])
-        # A run that extends the study may lengthen this part before the second pass.
-        self._seen.append(part._replace(replicates=len(rows["pi"])))
 
-    def _read(self, part: Part, names: list[str]) -> dict[str, np.ndarray]:
-        file = open_part(self._folder, self._manifest, part)
-        table = file.read(names, use_threads=False).slice(0, self._manifest.rows(part))
-        return {name: column(table, name)[self._own] for name in names}
+
+def tally_parts(folder: Path, manifest: Manifest, number: int, size: int) -> list[Tally]:
+    """One for each analysis of a scenario at a sample size, from two passes over its parts."""
+    scenario, plan = manifest.study.scenarios[number], manifest.plans[number]
+    models, slack = list(scenario.models), precision.tolerance(plan.dtype)
+    truths = [size * len(models) + models.index(x.model) for x in scenario.analyses]
+    tallies = [Tally(plan.true_pi[k], plan.true_pi_certified[k]) for k in truths]
+    # Analyses that differ only in their interval are neighbours, and have the same estimates.
+    alike = max(len(scenario.requests), 1)
+    quantiles = {k: Quantiles() for k in range(0, len(tallies), alike)}
+
+    def read(part: Part, names: list[str]) -> list[dict[str, np.ndarray]]:
+        table = open_part(folder, manifest, part).read(names, use_threads=False)
+        rows = {name: column(table.slice(0, manifest.rows(part)), name) for name in names}
+        return [{x: rows[x][k :: len(tallies)] for x in names} for k in range(len(tallies))]
+
+    seen = []
+    for part in manifest.parts_of(number, size):
+        try:
+            each = read(part, ["pi", "certified", *scenario.columns])
+        except FileNotFoundError:
+            continue
+        except DamagedPart as error:
+            note(f"{error}, so it is left out. Running the study again replaces it.")
+            continue
+        for k, own in quantiles.items():
+            own.count(each[k]["pi"])
+        for tally, rows in zip(tallies, each, strict=True):
+            tally.add(rows, scenario, slack)
+        # A run that extends the study may lengthen this part before the second pass.
+        seen.append(part._replace(replicates=len(each[0]["pi"])))
+    if not seen:
+        return tallies
+
+    levels = np.array(list(QUANTILES.values()))
+    for own in quantiles.values():
+        own.aim(np.vstack([levels, quantile_band(levels, tallies[0].count)]))
+    for part in seen:
+        each = read(part, ["pi"])
+        for k, own in quantiles.items():
+            own.refine(each[k]["pi"])
+    for k, own in quantiles.items():
+        middle, low, high = own.result()
+        found = dict(zip(QUANTILES, map(Measured, middle, (high - low) / 2), strict=True))
+        for tally in tallies[k : k + alike]:
+            tally.quantiles = found
+    return tallies

@@ -1,12 +1,14 @@
 """A scenario that lists several models, intervals and levels, beside the public calls."""
 
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import jaxrank1
+from jaxrank1.study import tally
 
 TABLE = [[9, 2, 1], [3, 8, 2], [1, 4, 7]]
 MODELS = {"independence": {}, "quasi": {"free": "diagonal"}}
@@ -90,3 +92,9 @@ def test_the_report_and_the_plot_tell_them_apart(folder):
     assert len(curves) == 8
     last = summary.table.query("model == 'quasi'").groupby("n").coverage.last()
     np.testing.assert_array_equal(np.array(curves[-1], float), [last.index, last])
+
+
+def test_a_summary_reads_each_part_twice_however_many_analyses_it_has(folder):
+    with mock.patch.object(tally, "open_part", wraps=tally.open_part) as opened:
+        jaxrank1.summarize_study(folder)
+    assert opened.call_count == 2 * len(list(folder.glob("*.parquet")))
