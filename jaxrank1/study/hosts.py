@@ -17,7 +17,7 @@ import jax
 from jaxrank1.atomic import TEMPORARY, replacing
 from jaxrank1.messages import NUMBER, Blank, option
 from jaxrank1.study.folder import note
-from jaxrank1.study.launchers import Launch, find_launch
+from jaxrank1.study.launchers import LOOPBACK, Launch, find_launch
 from jaxrank1.study.team import Team
 
 _PATIENCE_SECONDS, _POLL_SECONDS = 300, 0.2  # JAX waits as long for a connection.
@@ -49,6 +49,14 @@ class Cluster:
     @property
     def _is_complete(self) -> bool:
         return None not in (self.coordinator_address, self.num_processes, self.process_id)
+
+    @property
+    def _on_one_host(self) -> bool:
+        """Whether the launcher has put every process here. Without one, only a lone one is."""
+        with contextlib.suppress(ValueError):  # Settings that are given need no launcher.
+            if (launch := find_launch()) and launch.processes == self.num_processes:
+                return launch.first_host == LOOPBACK
+        return self.num_processes == 1
 
     def _with_defaults(self, **defaults: object) -> "Cluster":
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
@@ -83,7 +91,7 @@ class Cluster:
         if address is not None:
             _host_and_port(address)
             if number == 0:
-                settings["coordinator_bind_address"] = _where_to_listen(address)
+                settings["coordinator_bind_address"] = _where_to_listen(address, self._on_one_host)
         if self._is_complete:
             settings["cluster_detection_method"] = "deactivate"
         jax.config.update("jax_cpu_collectives_implementation", None)  # It would listen too.
@@ -124,13 +132,13 @@ def _first_host(folder: Path, launch: Launch, leads: bool) -> Iterator[str]:
             path.unlink(missing_ok=True)
 
 
-def _where_to_listen(address: str) -> str:
+def _where_to_listen(address: str, on_one_host: bool) -> str:
     """As narrowly as still lets the others in, since the coordinator asks for no password."""
     chosen = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS")
     host, port = _host_and_port(chosen or address)
     # JAX would crash on an address that is not this host's, and share a port that is in use.
     try:
-        if not chosen and _is_loopback_only_here(host):
+        if not (chosen or on_one_host) and _is_loopback_only_here(host):
             note(
                 f"This host takes its name {host} for a loopback address, which other hosts can't "
                 "reach, so the coordinator listens on every interface. To narrow that, set "

@@ -187,6 +187,15 @@ def test_a_name_that_is_loopback_only_here_still_lets_other_hosts_in(joined, own
         assert listens(meant) == meant
 
 
+def test_a_job_on_one_host_keeps_such_a_name_on_loopback(joined, own_name):
+    own_name["node07"] = "127.0.1.1"
+    one_host = open_mpi(0) | {"OMPI_COMM_WORLD_LOCAL_SIZE": open_mpi(0)["OMPI_COMM_WORLD_SIZE"]}
+    assert joined(one_host, "node07:7600")["coordinator_bind_address"] == "node07:7600"
+    assert joined({}, "node07:7600", 1, 0)["coordinator_bind_address"] == "node07:7600"
+    with pytest.warns(StudyNote, match="listens on every interface"):
+        assert joined(open_mpi(0), "node07:7600")["coordinator_bind_address"] == "[::]:7600"
+
+
 def test_other_clusters_are_left_to_jax(joined, initialize):
     assert joined({}) == {}
     initialize.side_effect = ValueError("coordinator_address should be defined.")
