@@ -19,11 +19,11 @@ from jaxrank1.inference.bootstrap_result import BootstrapResult, ConfidenceInter
 from jaxrank1.inference.independence import Tested, test_samples
 from jaxrank1.inference.intervals.difference import difference, requests_for
 from jaxrank1.inference.intervals.request import Request
+from jaxrank1.inference.model_list import MODEL_KEYS, model_name, own_keys, with_shared
 from jaxrank1.inference.samples import Data, read_samples
 from jaxrank1.messages import listing, quote
 from jaxrank1.models.model import Model
 from jaxrank1.models.options import ModelChoice, ModelOptions
-from jaxrank1.models.ordinal import SCORED_AXES
 from jaxrank1.options import Axes, Fixed, Floats, Free, Groups, Integers, Interval, Method, Scores
 from jaxrank1.sampling.seeds import settle_seed
 from jaxrank1.solver.estimator import Settings
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 ModelLine: TypeAlias = ModelChoice | Mapping[str, Any]
 """What `model=` takes, or a dict of any of `model`, `scores`, `free`, `groups`, `given`, `name`."""
 
-_KEYS = ("model", "scores", "free", "groups", "given", "name")
+_KEYS = (*MODEL_KEYS, "name")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -163,15 +163,14 @@ def compare_models(
     """
     request = Request.checked(interval, confidence_level, "two-sided")
     requests, settled = requests_for(request), settle_seed(seed)
-    shared: dict[str, Any] = {"free": free, "groups": groups, "given": given}
+    named, shared = (
+        _named(models),
+        {"scores": scores, "free": free, "groups": groups, "given": given},
+    )
     each: dict[str, Data] = {}
-    for name, options in _named(models).items():
-        if isinstance(kind := options.get("model"), str) and kind in SCORED_AXES:
-            options.setdefault("scores", scores)
+    for name, options in zip(named, with_shared([*named.values()], shared), strict=True):
         try:
-            each[name] = read_samples(
-                counts, ModelOptions(**shared | options), n, settled, fixed, totals
-            )
+            each[name] = read_samples(counts, ModelOptions(**options), n, settled, fixed, totals)
         except ValueError as error:
             raise ValueError(f"Model {quote(name)}: {error}") from None
         if shape := each[name].batch.shape:
@@ -214,38 +213,21 @@ def compare_models(
 
 
 def _named(models: Sequence[ModelLine] | Mapping[str, ModelLine]) -> dict[str, dict[str, Any]]:
-    """Each model's options, by its name."""
+    """Each model's own options, by its name."""
     if isinstance(models, str) or not isinstance(models, Iterable) or not len(models):
         raise ValueError(f"models must be a list or dict of one model or more, not {models!r:.80}.")
     lines = models.items() if isinstance(models, Mapping) else ((None, x) for x in models)
     named: dict[str, dict[str, Any]] = {}
     for key, line in lines:
-        options = dict(line) if isinstance(line, Mapping) else {"model": line}
+        options = own_keys(line) | ({} if key is None else {"name": key})
         if unknown := [str(x) for x in options if x not in _KEYS]:
             raise ValueError(f"A model's dict may hold {listing(_KEYS)}, not {listing(unknown)}.")
-        given = options.pop("name", None) if key is None else key
-        options.pop("name", None)
-        name = _describe(options) if given is None else str(given)
+        given = options.pop("name", None)
+        name = model_name(options) if given is None else str(given)
         if name in named and given is not None:
             raise ValueError(f"Two models are called {quote(name)}.")
         named[f"{name} ({len(named) + 1})" if name in named else name] = options
     return named
-
-
-def _describe(options: Mapping[str, Any]) -> str:
-    def axes(group: object) -> str:
-        several = isinstance(group, Iterable) and not isinstance(group, str)
-        return ", ".join(map(str, group)) if several else str(group)  # type: ignore[call-overload]
-
-    model, free, groups = (options.get(key) for key in ("model", "free", "groups"))
-    words = [model if isinstance(model, str) else "independence" if model is None else "log-linear"]
-    if isinstance(groups, Iterable):
-        words = [*words[: model is not None], "".join(f"[{axes(group)}]" for group in groups)]
-    if free is not None:
-        words.append(f"free {free if isinstance(free, str) else 'cells'}")
-    if given := axes(options.get("given", ())):
-        words.append(f"given {given}")
-    return ", ".join(words)
 
 
 def _test(data: Data, count: int, settings: Settings) -> tuple[float, int]:

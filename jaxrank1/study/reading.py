@@ -12,13 +12,13 @@ from typing import Any, get_args
 
 import numpy as np
 
+from jaxrank1.inference.model_list import MODEL_KEYS, own_keys, with_shared
 from jaxrank1.inference.samples import MAX_DRAWS, read_samples
 from jaxrank1.messages import in_toml, one_of, quote, spelled
 from jaxrank1.models.options import ModelOptions
-from jaxrank1.models.ordinal import SCORED_AXES
-from jaxrank1.options import Method, Precision, StatisticName, listed, whole_number
+from jaxrank1.options import Method, Precision, Shorthand, StatisticName, listed, whole_number
 from jaxrank1.solver.batch import read_batch
-from jaxrank1.study.scenarios import MODEL_KEYS, Scenario, Study, model_name
+from jaxrank1.study.scenarios import Scenario, Study, stored_name
 from jaxrank1.tables.intake import Tables, Totals
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
@@ -125,18 +125,12 @@ def _models(keys: dict[str, Any]) -> list[dict[str, Any]]:
     """Take out the keys of each model. Those of the scenario hold where it lacks its own."""
     shared = {key: keys.pop(key) for key in MODEL_KEYS if key in keys}
     value = shared.pop("model", "independence")
-    models = []
-    for entry in value if isinstance(value, list | tuple) else [value]:
-        has_keys = isinstance(entry, Mapping) and not entry.keys() & {"design", "pairs"}
-        own = entry if has_keys else {"model": entry}
-        _refuse_unknown(own, ("name", *MODEL_KEYS), _SCENARIO_KEYS, "outside the list of models")
-        models.append(shared | dict(own))
+    models = [own_keys(x) for x in (value if isinstance(value, list | tuple) else [value])]
     if not models:
         raise ValueError("model must list one or more models.")
-    scored = [str(model.get("model")) in SCORED_AXES for model in models]
-    if "scores" in shared and any(scored):  # They are for the models that take scores.
-        return [x if own else x | {"scores": None} for x, own in zip(models, scored, strict=True)]
-    return models
+    for own in models:
+        _refuse_unknown(own, ("name", *MODEL_KEYS), _SCENARIO_KEYS, "outside the list of models")
+    return with_shared(models, shared)
 
 
 def _table(
@@ -181,7 +175,8 @@ def _settled(
                 )
             [(found, model)] = batch.inputs
             table, totals = found, None
-            name = _name(own.get("name", model_name(model.stored())))
+            usual = own["model"] if own.get("model") in get_args(Shorthand) else None
+            name = _name(own.get("name", usual or stored_name(model.stored())))
             if name in stored:
                 raise ValueError(f"An earlier model is called {quote(name)} too. Give each a name.")
             stored[name] = model.stored()

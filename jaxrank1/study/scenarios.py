@@ -6,14 +6,11 @@ import itertools
 import json
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from jaxrank1.inference.intervals.request import Request
+from jaxrank1.inference.model_list import MODEL_KEYS, model_name
 from jaxrank1.messages import listing, quote
 from jaxrank1.models.options import ModelOptions
 from jaxrank1.options import Alternative, Fixed, Interval, Method, StatisticName, listed
-
-MODEL_KEYS = ("model", "scores", "free", "groups", "given")
 
 
 class Analysis(NamedTuple):
@@ -58,7 +55,7 @@ class Scenario:
     def models(self) -> dict[str, ModelOptions]:
         own = {key: getattr(self, key) for key in MODEL_KEYS}
         several = isinstance(self.model, list)
-        entries: list[Any] = self.model if several else [own | {"name": model_name(own)}]
+        entries: list[Any] = self.model if several else [own | {"name": stored_name(own)}]
         return {
             entry["name"]: ModelOptions(**{key: entry[key] for key in MODEL_KEYS if key in entry})
             for entry in entries
@@ -139,15 +136,9 @@ class Study:
         return Study(self.seed, (*kept, *own.values()))
 
 
-def model_name(stored: dict[str, Any]) -> str:
+def stored_name(stored: dict[str, Any]) -> str:
     """What a model is called unless the study names it."""
-    model = stored.get("model", "independence")
-    name = model if isinstance(model, str) else model.get("name", "log-linear")
-    if groups := stored.get("groups"):
-        name += " " + "".join(json.dumps(group, separators=(",", "")) for group in groups)
-    if free := stored.get("free"):
-        name += ", free diagonal" if np.array_equal(free, np.eye(len(free))) else ", free cells"
-    return name
+    return model_name({"model": "independence", **stored, "given": ()})
 
 
 def digest(value: Any) -> str:
