@@ -6,23 +6,23 @@ import itertools
 import math
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from jaxrank1.messages import listing
+from jaxrank1.messages import NAME, listing, option
 from jaxrank1.models.custom import Custom, LogLinear
 from jaxrank1.models.hierarchical import Hierarchical
 from jaxrank1.models.independence import Independence
 from jaxrank1.models.model import Model
 from jaxrank1.models.ordinal import SCORED_AXES, Ordinal, read_scores
 from jaxrank1.models.square import Square
-from jaxrank1.options import Axes, Free, Groups, ModelName, Scores
+from jaxrank1.options import MODEL_NAMES, Axes, Free, Groups, ModelName, Scores, Shorthand, listed
 from jaxrank1.tables.intake import Tables
 from jaxrank1.tables.labels import Labels
 from jaxrank1.tables.matching import free_mask, paired_columns
 
-ModelChoice: TypeAlias = ModelName | LogLinear
+ModelChoice: TypeAlias = ModelName | Shorthand | LogLinear
 
 _Layout = tuple[tuple[int, ...], tuple[tuple[int, ...], ...], tuple[int, ...]]
 """One table's shape, the groups and the given axes."""
@@ -47,11 +47,14 @@ class ModelOptions:
     def __post_init__(self) -> None:
         if isinstance(self.model, Mapping) and set(self.model) - {"offset"} == {"design"}:
             object.__setattr__(self, "model", LogLinear(**self.model))  # type: ignore[arg-type]
-        names = get_args(ModelName)
-        if not isinstance(self.model, LogLinear) and self._name not in names:
+        if not isinstance(self.model, LogLinear) and self._name not in MODEL_NAMES:
             raise ValueError(
-                f"model must be one of {listing(names)}, or a LogLinear, not {self.model!r:.80}."
+                f"model must be one of {listing(MODEL_NAMES)}, or a LogLinear, not "
+                f"{self.model!r:.80}."
             )
+        if self._name == "quasi-independence":
+            object.__setattr__(self, "model", "independence")
+            object.__setattr__(self, "free", "diagonal" if self.free is None else self.free)
         if self.scores is not None and self._name not in SCORED_AXES:
             raise ValueError(f"scores are only for the models {listing(SCORED_AXES)}.")
         if isinstance(self.groups, str) or not isinstance(self.groups, Iterable | None):
@@ -98,7 +101,7 @@ class ModelOptions:
 
     @property
     def _names_axes(self) -> bool:
-        return self.every_axis or self.groups is not None or bool(_listed(self.given))
+        return self.every_axis or self.groups is not None or bool(listed(self.given))
 
     def _named(self, layout: _Layout, labels: Labels | None) -> Model:
         name, groups = self._name, layout[1]
@@ -110,6 +113,8 @@ class ModelOptions:
                 f"The {name} model is for two-way tables, but this has {len(layout[0])} axes. Name "
                 "all but two in given, or give two groups that don't overlap."
             )
+        if name == "common-odds-ratio":
+            return _common_odds_ratio(*layout)
         plain = Independence(*layout)
         shape, labels = plain.mask_shape, labels and plain.stratum_labels(labels)
         if name in SCORED_AXES:
@@ -150,6 +155,9 @@ class ModelOptions:
                 raise ValueError(f"There is no axis {axis} in an array of shape {shape}.")
         if groups and named and max(named) < 0:
             shape = shape[min(named) :]
+        elif labels and given and all(isinstance(axis, str) for axis in listed(self.given)):
+            # The keys of a dict or list of tables make an axis without a name.
+            shape = shape[[name is None for name in labels.names].index(False) :]
         given = tuple(axis % len(shape) for axis in given)
         if self.groups is None:
             groups = [(axis,) for axis in range(len(shape)) if axis not in given]
@@ -162,6 +170,16 @@ class ModelOptions:
         if len(groups) < 2 or not all(groups):
             raise ValueError("A model needs at least two groups of axes, none of them empty.")
         return shape, tuple(groups), given
+
+
+def _common_odds_ratio(
+    shape: tuple[int, ...], groups: tuple[tuple[int, ...], ...], given: tuple[int, ...]
+) -> Model:
+    """Each stratum has its own margins, and all have one association."""
+    if not given:
+        raise ValueError(f"A common odds ratio needs strata. Name them: {option('given', NAME)}.")
+    rows, cols = groups
+    return Hierarchical(shape, (rows + cols, rows + given, cols + given), ())
 
 
 def _mask(free: Free, shape: tuple[int, ...], labels: Labels | None) -> np.ndarray:
@@ -179,10 +197,6 @@ def _mask(free: Free, shape: tuple[int, ...], labels: Labels | None) -> np.ndarr
     return np.broadcast_to(np.expand_dims(diagonal, tuple({*range(len(shape))} - {*axes})), shape)
 
 
-def _listed(axes: object) -> list[object]:
-    return list(axes) if np.iterable(axes) and not isinstance(axes, str) else [axes]
-
-
 def _numbers(axes: Axes, labels: Labels | None) -> tuple[int, ...]:
     names = list(labels.names) if labels else []
 
@@ -194,4 +208,4 @@ def _numbers(axes: Axes, labels: Labels | None) -> tuple[int, ...]:
         known = f" or names ({listing(names)})" if any(names) else ""
         raise ValueError(f"Axes go by their numbers{known}, but got {axis!r}.")
 
-    return tuple(map(number, _listed(axes)))
+    return tuple(map(number, listed(axes)))

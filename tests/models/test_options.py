@@ -133,3 +133,21 @@ def test_mistakes_are_named(table, options, message):
 def test_a_bad_design_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         LogLinear(*arguments)
+
+
+def test_quasi_independence_frees_the_diagonal_or_the_cells_given():
+    assert solve(SHUFFLED, model="quasi-independence").pi == solve(SHUFFLED, free="diagonal").pi
+    mask = np.eye(4, k=1, dtype=bool)
+    assert (solve(HAIR_EYE, model="quasi-independence", free=mask).free == mask).all()
+
+
+def test_a_common_odds_ratio_by_name_and_a_dict_of_tables_with_strata():
+    lines = pd.read_csv(EXAMPLES / "ucb_admissions.csv")
+    counts = lines.groupby(["Admit", "Gender", "Dept"])["count"].sum()
+    both = {"once": counts, "twice": 2 * counts}
+    assert solve_multiway(both, given="Dept").pi.round(6).tolist() == [0.978032] * 2
+    common = solve_multiway(both, given="Dept", model="common-odds-ratio")
+    assert common.pi == pytest.approx([solve_multiway(counts, NO_THREE_WAY).pi] * 2)
+    assert common.parameters["odds ratio of Admit and Gender"].round(2).tolist() == [1.09] * 2
+    with pytest.raises(ValueError, match="needs strata"):
+        solve(HAIR_EYE, model="common-odds-ratio")
