@@ -33,6 +33,7 @@ ModelName = Literal[
 Shorthand = Literal["quasi-independence", "common-odds-ratio"]
 """The usual names of two models that `free` and `groups` also describe."""
 MODEL_NAMES = (*get_args(ModelName), *get_args(Shorthand))
+PairModel = Literal["independence", "common-odds-ratio"]
 
 Axis: TypeAlias = int | str
 Axes: TypeAlias = Axis | Sequence[Axis]

@@ -17,8 +17,6 @@ from jaxrank1.tables.labels import Labelled
 from jaxrank1.tables.read import TableFile
 from jaxrank1.tables.survey import Survey
 
-_FREE_DIAGONAL = "+diagonal"
-
 
 @click.command()
 @friendly_errors()
@@ -56,9 +54,7 @@ def compare(
     \b
     jaxrank1 compare FILE OTHER        two files, read with the same options
     jaxrank1 compare FILE --by COLUMN  two groups of one file
-    jaxrank1 compare FILE --model independence --model independence+diagonal --model symmetry
-
-    Among several models, +diagonal fits the diagonal exactly in that one.
+    jaxrank1 compare FILE --model independence --model quasi-independence --model symmetry
     """
     if between and (other is not None or source.by is None):
         raise ValueError("--between names two groups of one file, so give one FILE and --by.")
@@ -112,13 +108,10 @@ def _models(job: Job, texts: tuple[str, ...]) -> Result:
         raise ValueError(
             "Models are compared with two-sided intervals, so leave out --alternative."
         )
-    models = []
-    for text in texts:
-        name, free = text.removesuffix(_FREE_DIAGONAL), text.endswith(_FREE_DIAGONAL)
-        line: dict[str, object] = {"model": read_model_option(name)}
+    models = list(map(read_model_option, texts))
+    for line, text in zip(models, texts, strict=True):
         if not isinstance(line["model"], str):
             line["name"] = text
-        models.append(line | ({"free": "diagonal"} if free else {}))
 
     from jaxrank1.inference.compare_models import compare_models
 

@@ -10,15 +10,17 @@ import click
 import numpy as np
 
 from jaxrank1.cli.errors import friendly_errors, note
-from jaxrank1.cli.source import column_names
+from jaxrank1.cli.source import column_names, reading
 from jaxrank1.messages import listing
-from jaxrank1.options import Method, ModelName, Precision
+from jaxrank1.options import MODEL_NAMES, Method, Precision
 from jaxrank1.tables.labels import Labelled
 from jaxrank1.tables.named_axes import read_model
 from jaxrank1.tables.read import TableFile
 
 if TYPE_CHECKING:
     from jaxrank1.models.custom import LogLinear
+
+_FREE_DIAGONAL = "+diagonal"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,14 +58,16 @@ def model_flags(command: Callable[..., None]) -> Callable[..., None]:
         "--model",
         metavar="NAME|FILE",
         multiple=True,
-        help=f"{', '.join(get_args(ModelName))}; or a CSV file of a design matrix, with a header, "
-        "a line for each cell and perhaps a column called offset.",
+        help=f"{', '.join(MODEL_NAMES)}; or a CSV file of a design matrix, with a header, a line "
+        f"for each cell and perhaps a column called offset. {_FREE_DIAGONAL} after it frees the "
+        "diagonal.",
     )
     @click.option(
         "--scores",
-        metavar="NUMBER,...",
+        metavar="[LABEL=]NUMBER,...",
         multiple=True,
-        help="An ordinal model's scores. Give it twice for the rows' and then the columns'.",
+        help="An ordinal model's scores, by label or in the table's order. Give it twice for the "
+        "rows' and then the columns'.",
     )
     @click.option(
         "--free",
@@ -105,34 +109,43 @@ def load(
 ) -> Job:
     if len(model) > 1:
         raise ValueError("Give --model once. jaxrank1 compare takes several.")
+    if free is not None and model and model[0].endswith(_FREE_DIAGONAL):
+        raise ValueError(f"Give either --free or {_FREE_DIAGONAL}, not both.")
     if len(groups) == 1:
         raise ValueError("Give --groups once for each group, as in --groups Hair,Eye --groups Sex.")
     numbered = Path(str(source.path)).suffix.lower() == ".npy"
     axes = [_axes(text, numbered) for text in groups] or None
     strata = [axis for text in given for axis in _axes(text, numbered)]
-    with friendly_errors("standard input" if source.path == "-" else source.path):
+    with reading(source):
         table, options["groups"], strata = read_model(source, axes, strata)
     values, labels = table.values, table.labels
     options["given"] = strata or None
-    options["model"] = read_model_option(*model) if model else None
     options["scores"] = read_scores(scores)
     if free not in (None, "diagonal"):
         with friendly_errors(f"--free {free}"):
             options["free"] = TableFile(free, totals="keep", unit="counts").read()
     else:
         options["free"] = free
+    if model:
+        options |= read_model_option(*model)
     empty: Any = np.zeros(len(values), bool)
     if source.by is not None and labels is not None and values.any():
-        empty = ~values.any((1, 2))
+        empty = ~values.reshape(len(values), -1).any(1)
         if names := np.compress(empty, labels.texts(0)).tolist():
             note(f"Groups with nothing counted have no pi: {listing(names)}.")
     given_options = {name: value for name, value in options.items() if value is not None}
     return Job(table, given_options, empty)
 
 
-def read_model_option(text: str) -> "str | LogLinear":
+def read_model_option(text: str) -> dict[str, Any]:
+    """The keywords that one --model stands for."""
+    free = {"free": "diagonal"} if text.endswith(_FREE_DIAGONAL) else {}
+    return {"model": _model(text.removesuffix(_FREE_DIAGONAL)), **free}
+
+
+def _model(text: str) -> "str | LogLinear":
     """A model's name, which the call checks, or the design in a file."""
-    if text in get_args(ModelName) or not (Path(text).suffix or Path(text).is_file()):
+    if text in MODEL_NAMES or not (Path(text).suffix or Path(text).is_file()):
         return text
     import pandas as pd
 
@@ -144,15 +157,27 @@ def read_model_option(text: str) -> "str | LogLinear":
         return LogLinear(design.drop(columns="offset", errors="ignore"), design.get("offset"))
 
 
-def read_scores(texts: tuple[str, ...]) -> list[float] | list[list[float]] | None:
-    """One list of scores, or those of the rows and those of the columns."""
+def read_scores(texts: tuple[str, ...]) -> object:
+    """One set of scores, or those of the rows and those of the columns."""
     if len(texts) > 2:
         raise ValueError("Give --scores once, or twice: for the rows and then for the columns.")
     try:
-        lists = [list(map(float, text.split(","))) for text in texts]
+        sides = list(map(_scores, texts))
     except ValueError:
-        raise ValueError(f"--scores takes numbers between commas, not {listing(texts)}.") from None
-    return lists[0] if len(lists) == 1 else lists or None
+        raise ValueError(
+            f"--scores takes numbers between commas, or LABEL=NUMBER for each category, not "
+            f"{listing(texts)}."
+        ) from None
+    return sides[0] if len(sides) == 1 else sides or None
+
+
+def _scores(text: str) -> list[float] | dict[str, float]:
+    if "=" not in text:
+        return list(map(float, text.split(",")))
+    pairs = [item.rsplit("=", 1) for item in column_names(text)]
+    if len(scores := {label: float(number) for label, number in pairs}) < len(pairs):
+        raise ValueError("A label comes twice.")
+    return scores
 
 
 def _axes(text: str, numbered: bool) -> list[Any]:

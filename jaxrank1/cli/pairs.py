@@ -1,13 +1,15 @@
 """`jaxrank1 pairs`."""
 
 import dataclasses
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from jaxrank1.cli.errors import friendly_errors
 from jaxrank1.cli.output import Output, output_options
-from jaxrank1.cli.source import column_names, records_source
+from jaxrank1.cli.resampling import confidence_level, n_resamples, seed
+from jaxrank1.cli.source import column_names, reading, records_source
+from jaxrank1.options import PairModel
 from jaxrank1.tables.survey_file import SurveyFile
 from jaxrank1.tables.variables import read_variables
 
@@ -22,14 +24,19 @@ from jaxrank1.tables.variables import read_variables
 )
 @click.option("--against", metavar="COLUMN", help="Pair each variable with this one alone.")
 @click.option("--given", metavar="COLUMN[,...]", multiple=True, help="Columns to condition on.")
+@click.option(
+    "--model",
+    type=click.Choice(get_args(PairModel)),
+    help="What holds within the strata of --given: independence, or one odds ratio for them all.",
+)
 @records_source
 @output_options
 @click.option(
     "--top", type=click.IntRange(1), default=20, metavar="NUMBER", help="Print so many pairs."
 )
-@click.option("--n-resamples", type=int, metavar="NUMBER", help="199 by default.")
-@click.option("--confidence-level", type=float, metavar="LEVEL", help="0.95 by default.")
-@click.option("--seed", type=int, metavar="NUMBER", help="Repeats a run. The report shows it.")
+@n_resamples("199")
+@confidence_level
+@seed
 def pairs(
     source: SurveyFile,
     output: Output,
@@ -41,10 +48,10 @@ def pairs(
 ) -> None:
     """Screen every pair of variables, with the surest associations first.
 
-    FILE has a line for each respondent. --out saves every pair, and --plot draws a heat map.
+    FILE has a line for each respondent. --out saves every pair, and --plot draws them.
     """
     named, conditions = ([x for text in y for x in column_names(text)] for y in (columns, given))
-    with friendly_errors("standard input" if source.path == "-" else source.path):
+    with reading(source):
         variables = read_variables(source, named or None, against, conditions)
 
     from jaxrank1.inference.pairs import screen

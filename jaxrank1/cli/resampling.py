@@ -16,34 +16,37 @@ Command = Callable[..., None]
 sample_size = click.option(
     "--n", type=float, metavar="NUMBER", help="The sample size, for proportions or weighted counts."
 )
+seed = click.option(
+    "--seed", type=int, metavar="NUMBER", help="Repeats a run. The report shows it."
+)
+confidence_level = click.option(
+    "--confidence-level", type=float, metavar="LEVEL", help="0.95 by default."
+)
+_fixed = click.option(
+    "--fixed", type=click.Choice(get_args(Fixed)), help="Which totals the design fixed."
+)
+_alternative = click.option(
+    "--alternative",
+    type=click.Choice(get_args(Alternative)),
+    help="less gives only an upper limit on pi, and greater only a lower limit.",
+)
+_interval = click.option(
+    "--interval",
+    type=click.Choice(get_args(Interval)),
+    help="calibrated, the default, keeps its level. The others reproduce published work.",
+)
+
+
+def n_resamples(default: str) -> Callable[[Command], Command]:
+    return click.option("--n-resamples", type=int, metavar="NUMBER", help=f"{default} by default.")
 
 
 def draw_options(command: Command) -> Command:
-    command = click.option(
-        "--seed", type=int, metavar="NUMBER", help="Repeats a run. The report shows it."
-    )(command)
-    command = click.option(
-        "--fixed", type=click.Choice(get_args(Fixed)), help="Which totals the design fixed."
-    )(command)
-    return click.option("--n-resamples", type=int, metavar="NUMBER", help="Up to 9999 by default.")(
-        command
-    )
+    return n_resamples("Up to 9999")(_fixed(seed(command)))
 
 
 def interval_options(command: Command) -> Command:
-    command = click.option(
-        "--interval",
-        type=click.Choice(get_args(Interval)),
-        help="calibrated, the default, keeps its level. The others reproduce published work.",
-    )(command)
-    command = click.option(
-        "--alternative",
-        type=click.Choice(get_args(Alternative)),
-        help="less gives only an upper limit on pi, and greater only a lower limit.",
-    )(command)
-    return click.option("--confidence-level", type=float, metavar="LEVEL", help="0.95 by default.")(
-        command
-    )
+    return confidence_level(_alternative(_interval(command)))
 
 
 def counted(job: Job) -> Labelled:

@@ -3,10 +3,12 @@
 import csv
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import click
 
+from jaxrank1.cli.errors import friendly_errors
 from jaxrank1.tables.read import TableFile
 from jaxrank1.tables.reading import CHOICES
 from jaxrank1.tables.survey_file import SurveyFile
@@ -60,6 +62,11 @@ def _source(
         flag = f"--{name.replace('_', '-')}"
         click.option(flag, metavar=word, type=choices, help=explanation)(wrapper)
     return click.argument("path", metavar="FILE")(wrapper)
+
+
+def reading(source: TableFile) -> AbstractContextManager[None]:
+    """Errors in the block name the file."""
+    return friendly_errors("standard input" if source.path == "-" else source.path)
 
 
 def column_names(text: str) -> list[str]:

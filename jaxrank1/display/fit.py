@@ -125,8 +125,7 @@ def batch_report(tables: Tidy, method: str, claim: str, notes: Sequence[str]) ->
             [name, *shares(*result), "yes" if result[2] else "no"]
             for name, *result in zip(tables.names(), pi, upper, certified, strict=True)
         ]
-        group = str(tables.keys.names[0] or "table")
-        return [opening, Sheet("", [group, "pi", "pi*", "certified"], lines)]
+        return [opening, Sheet("", [tables.heading, "pi", "pi*", "certified"], lines)]
 
     proven = bool(certified[valid].all())
     bounds = pi[valid], np.where(certified, pi, upper)[valid]

@@ -41,7 +41,7 @@ def table_report(tables: Tidy, title: str, shown: Mapping[str, str]) -> list[Blo
         [name, *(number(tables[column].flat[k]) for column in shown)]
         for k, name in enumerate(tables.names(_MOST_TABLES))
     ]
-    header = ["table" if tables.shape else "", *shown.values()]
+    header = [tables.heading, *shown.values()]
     return [title, Sheet("", header, rows), *unproven(tables)]
 
 

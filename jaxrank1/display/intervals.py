@@ -142,7 +142,7 @@ def plot_forest(names: Sequence[str], lines: Line, level: float, quantity: str) 
     axes, at, size = figure.subplots(), np.arange(len(names)), 2 if crowded else 6
     axes.hlines(at, low, high, plots.PALE, linewidth=size / 2, label=f"{percent(level)} interval")
     axes.plot(adjusted, at, "o", color=plots.BLUE, markersize=size, label="adjusted estimate")
-    axes.plot(estimate, at, "x", color=plots.ORANGE, markersize=size, label="the table's own")
+    axes.plot(estimate, at, "x", color=plots.ORANGE, markersize=size, label="estimate")
     _frame(axes, [names[k] for k in order], quantity)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -45,6 +45,11 @@ class Tidy:
         texts = itertools.product(*map(first.texts, range(len(self.shape))))
         return [", ".join(line) for line in itertools.islice(texts, most)]
 
+    @property
+    def heading(self) -> str:
+        """What to write above those names."""
+        return str(self.keys.names[0] or "table") if self.shape else ""
+
     def frame(self, titles: Sequence[Hashable] = ()) -> pd.DataFrame:
         """The keys and then the columns. `titles` are for the keys that have no name to use."""
         import pandas as pd

@@ -5,15 +5,15 @@ from __future__ import annotations
 import collections
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
 from jaxrank1.display.pairs import Screen
 from jaxrank1.inference.bootstrap import bootstrap
 from jaxrank1.inference.independence import independence_test
-from jaxrank1.messages import listing, note
-from jaxrank1.options import Seed, whole_number
+from jaxrank1.messages import listing, note, one_of
+from jaxrank1.options import PairModel, Seed, whole_number
 from jaxrank1.runtime.place import choose_place
 from jaxrank1.sampling.seeds import settle_seed
 from jaxrank1.solver.padding import Shape, shared_shapes
@@ -44,6 +44,7 @@ def pairs(
     seed: Seed | None = None,
     against: Hashable | None = None,
     given: Names = (),
+    model: PairModel = "independence",
     weights: Hashable | None = None,
     clusters: Hashable | None = None,
     strata: Hashable | None = None,
@@ -70,6 +71,7 @@ def pairs(
         columns: The variables. By default, each column of 2 to 12 numbers or up to 50 texts.
         against: Pair each variable with this column alone.
         given: One or more columns to condition on, such as the total score in a test.
+        model: What may hold given those: independence, or a common odds ratio.
         weights, clusters, strata: The columns of a survey's design, as in `survey`.
         n_resamples: The draws for each pair. Small p-values get as many more as q-values need.
         seed, confidence_level, progress: As in `bootstrap`.
@@ -80,7 +82,7 @@ def pairs(
         A line for each pair, in falling order of the lower limit: `first`, `second`, `n`,
         `pi_star`, `adjusted_pi_star`, `pi_star_low`, `pi_star_high`, `pvalue` and `qvalue`; and for
         a survey, `design_effect`. Of the pairs with a `qvalue` up to 0.05, no more than 5% are
-        expected to be independent. `attrs["seed"]` repeats the run.
+        expected to fit the model in full. `attrs["seed"]` repeats the run.
 
     Raises:
         ValueError: As in `survey`, and if there is no pair of categorical columns.
@@ -92,17 +94,19 @@ def pairs(
     """
     reading = {name: x for name, x in locals().items() if name in SurveyFile.__dataclass_fields__}
     variables = read_variables(SurveyFile(records, **reading), columns, against, given)
-    return screen(variables, seed, n_resamples, confidence_level, progress).to_frame()
+    return screen(variables, model, seed, n_resamples, confidence_level, progress).to_frame()
 
 
 def screen(
     variables: Variables,
+    model: PairModel = "independence",
     seed: Seed | None = None,
     n_resamples: int = 199,
     confidence_level: float = 0.95,
     progress: bool | None = None,
 ) -> Screen:
     """What `pairs` finds, as a result that can be printed, saved and drawn."""
+    one_of("model", model, get_args(PairModel))
     settled = settle_seed(seed)
     if not isinstance(settled, int):
         raise ValueError("seed must be one number for all the pairs.")
@@ -110,13 +114,14 @@ def screen(
     sizes = np.array(list(map(variables.size, variables.pairs)))
     most = survey.MAX_CELLS if variables.surveyed else MAX_CELLS
     shapes = {k: shape for k, shape in _within_limits(variables, most).items() if sizes[k]}
-    shapes = _padded(shapes, draws, most)
-    options: dict[str, Any] = {"seed": settled, "progress": progress}
+    options: dict[str, Any] = {"model": model, "seed": settled, "progress": progress}
     if variables.given:
         options |= {"groups": [-2, -1], "given": -3}
-    # Most of a screen's tables are nearly flat, and on those a search is slower than it expects.
-    if all(sum(shape[-2:]) <= _MOST_ENUMERATED for shape in shapes.values()):
-        options["method"] = "exact"
+    if model == "independence":
+        shapes = _padded(shapes, draws, most)
+        # Most of a screen's tables are nearly flat, where a search is slower than it expects.
+        if all(sum(shape[-2:]) <= _MOST_ENUMERATED for shape in shapes.values()):
+            options["method"] = "exact"
     names = [*_FIGURES, "pvalue", "qvalue", *["design_effect"] * variables.surveyed]
     found = {name: np.full(len(sizes), np.nan) for name in names}
     uncertified, pvalue = 0, found["pvalue"]
@@ -128,9 +133,9 @@ def screen(
 
     for numbers, tables in _batches(variables, shapes, draws):
         result = bootstrap(tables, n_resamples=draws, confidence_level=confidence_level, **options)
-        figures = result.to_frame()
-        for name in found.keys() & figures:
-            found[name][numbers] = figures[name]
+        frame = result.to_frame()
+        for name in found.keys() & frame:
+            found[name][numbers] = frame[name]
         uncertified += int(np.sum(result.n_uncertified)) + test(numbers, tables)
     while shapes:
         found["qvalue"] = qvalues(pvalue)
@@ -140,7 +145,8 @@ def screen(
     if uncertified:
         note(f"{uncertified:,} solutions are not certified, so their pi* may be too high.")
     titles = [(first.name, second.name) for first, second in variables.pairs]
-    return Screen.ranked(titles, {"n": sizes, **found}, confidence_level, settled)
+    figures = {"n": sizes, **found}
+    return Screen.ranked(titles, figures, confidence_level, settled, model, variables.conditions)
 
 
 def qvalues(pvalue: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from jaxrank1.tables.read import TableFile
 def read_model(file: TableFile, groups: Any, given: Any) -> tuple[Labelled, Any, Any]:
     """The array and its labels, with `groups` and `given` as the numbers of its axes.
 
-    With column names, the axes are the given columns and then those of the groups, in order.
+    With column names, the axes are that of `by`, the given columns and those of the groups.
     `rows` and `cols` can stand for two groups. Without names, both options come back as they are.
     """
     named_given = listed(given)
@@ -21,11 +21,6 @@ def read_model(file: TableFile, groups: Any, given: Any) -> tuple[Labelled, Any,
         return file.read(), groups, given
     if not all(isinstance(name, str) for name in named):
         raise ValueError("groups and given must hold only names of columns, or only numbers.")
-    if file.by is not None:
-        raise ValueError(
-            f"With groups or given, use {option('given', file.by)} instead of by: "
-            "each level gets its pi."
-        )
     sides = [[name] for name in (file.rows, file.cols) if name is not None]
     if len(sides) != (0 if named_groups else 2):
         raise ValueError(
@@ -35,5 +30,7 @@ def read_model(file: TableFile, groups: Any, given: Any) -> tuple[Labelled, Any,
     named_groups = named_groups or sides
     grouped = dict.fromkeys(name for group in named_groups for name in group)  # They may overlap.
     names = [*named_given, *grouped]
-    numbers = [[names.index(name) for name in group] for group in named_groups]
-    return file.tabulate(names), numbers, list(range(len(named_given)))
+    # Numbers from the end leave the axis of `by`, which comes first, to be a batch.
+    by, first = ([], 0) if file.by is None else ([file.by], -len(names))
+    numbers = [[first + names.index(name) for name in group] for group in named_groups]
+    return file.tabulate(by + names), numbers, [first + k for k in range(len(named_given))]

@@ -154,6 +154,6 @@ def survey(
     del options["records"], options["groups"], options["given"]
     table, axes, conditions = read_model(SurveyFile(records, **options), groups, given)
     assert isinstance(table, Survey)
-    if by is not None:
-        return dict(zip(table.labels.levels[0], table.parts(2), strict=True))
-    return dataclasses.replace(table, groups=axes, given=conditions)
+    parts = table.parts(table.values.ndim - (by is not None))
+    parts = [dataclasses.replace(part, groups=axes, given=conditions) for part in parts]
+    return parts[0] if by is None else dict(zip(table.labels.levels[0], parts, strict=True))

@@ -37,8 +37,9 @@ class Variables:
 
     pairs: list[Pair]
     answers: dict[Column, Categories]
+    conditions: list[Hashable]
     given: Categories | None
-    """The combinations of the columns to condition on."""
+    """The columns to condition on, and their combinations."""
     respondents: Respondents
     surveyed: bool
 
@@ -93,10 +94,11 @@ def read_variables(file: SurveyFile, columns: Names, against: Hashable, given: N
     if not count:
         only = f" but {listing(x.title for x in found)}" if found else ""
         raise ValueError(f"There is no pair to look at: no column{only} holds categories.")
-    pairs = itertools.product(found, taken[:1]) if partner else itertools.combinations(found, 2)
+    both = itertools.product(found, taken[:1]) if partner else itertools.combinations(found, 2)
+    pairs = [Pair(*x) for x in both]
     strata = _combined([answers[frame.column(name)] for name in conditions])
     surveyed = bool(file.design_columns)
-    return Variables([Pair(*x) for x in pairs], answers | found, strata, respondents, surveyed)
+    return Variables(pairs, answers | found, conditions, strata, respondents, surveyed)
 
 
 def _categorical(

@@ -93,7 +93,10 @@ def test_free_cells_follow_the_labels(tmp_path):
     [
         (["--groups", "Admit,Gender"], "once for each group"),
         ([*ADMISSIONS, "--given", "Faculty"], "Faculty"),
-        (["--groups", "Admit", "--groups", "Gender", "--by", "Dept"], "--given Dept"),
+        ([*ADMISSIONS, "--given", "Dept", "--by", "Dept"], "named twice"),
+        ([*ADMISSIONS, "--model", "independence+diagonal", "--free", "diagonal"], "not both"),
+        ([*ADMISSIONS, "--model", "row-effects", "--scores", "Male=1,Male=2"], "LABEL=NUMBER"),
+        ([*ADMISSIONS, "--model", "row-effects", "--scores", "Male=1,2"], "LABEL=NUMBER"),
         ([*ADMISSIONS, "--free", "absent.csv"], "--free absent.csv"),
     ],
 )
@@ -101,3 +104,25 @@ def test_refusals(options, message):
     result = run("fit", UCB, *options)
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+def test_each_group_has_its_own_multi_way_table(tmp_path):
+    lines = pd.read_csv(UCB)
+    years = {"first": lines, "none": lines.assign(count=0), "last": lines.assign(count=7)}
+    pd.concat(years, names=["year"]).reset_index("year").to_csv(tmp_path / "in.csv", index=False)
+    source = [tmp_path / "in.csv", *ADMISSIONS, "--given", "Dept", "--by", "year"]
+    assert fields("fit", *source)["pi"] == pytest.approx([0.978032, None, 1], abs=1e-6)
+    report = run("test", *source, "--n-resamples", 99)
+    assert "'none'" in report.stderr
+    assert [x.split()[:2] for x in report.stdout.splitlines()[2:]] == [
+        ["year", "pi"],
+        ["first", "0.978032"],
+        ["last", "1.000000"],
+    ]
+
+
+def test_scores_by_label_and_a_free_diagonal_in_one_model():
+    scores = "Professional=1, Managerial=2,Supervisory=3,Skilled=4,Unskilled=5"
+    glass = ["fit", EXAMPLES / "glass.csv", "--model"]
+    found = fields(*glass, "uniform-association+diagonal", "--scores", scores)
+    assert found == fields(*glass, "uniform-association", "--free=diagonal", "--scores=2,1,4,3,5")

@@ -10,6 +10,8 @@ from experiments.surveys import COLUMNS, draw_answers, is_planted
 from jaxrank1 import TableNote, bootstrap, pairs, solve, solve_multiway, survey
 from jaxrank1.cli import main
 from jaxrank1.inference.pairs import _padded, qvalues
+from tests.models.designs import NO_THREE_WAY
+from tests.oracles import EXAMPLES
 
 ANSWERS = draw_answers(np.random.default_rng(0), 600, [4, 4, 2, 3], planted=1)
 
@@ -106,6 +108,7 @@ def test_pairs_that_have_no_figures():
         (ANSWERS[["v0"]], {}, "no column but 'v0'"),
         (ANSWERS, {"columns": ["v0", "v9"]}, "no column 'v9'"),
         (ANSWERS, {"against": "v0", "given": "v0"}, "named twice"),
+        (ANSWERS, {"model": "symmetry"}, "model must be one of"),
         (ANSWERS, {"seed": [1, 2]}, "one number"),
         (ANSWERS.assign(weight=1.5), {}, 'weights="weight"'),
         (ANSWERS.value_counts().reset_index(), {}, 'count="count"'),
@@ -139,3 +142,18 @@ def test_the_command(tmp_path):
     assert "=$a$" in plot.read_text()
     result = CliRunner().invoke(main, [*command, "--against=v1", "--columns==$a$,v2", "--json"])
     assert json.loads(result.stdout)["first"] == ["=$a$", "v2"]
+
+
+def test_a_screen_against_a_common_odds_ratio(tmp_path):
+    exam, plot = EXAMPLES / "exam.csv", tmp_path / "items.svg"
+    options = ["--columns=q4,q8", "--against=group", "--model=common-odds-ratio", "--seed=1"]
+    command = ["pairs", str(exam), *options]
+    assert "needs strata" in CliRunner().invoke(main, command).stderr
+    saving = [f"--out={tmp_path / 'out.csv'}", f"--plot={plot}"]
+    report = CliRunner().invoke(main, [*command, "--given=band", *saving]).stdout
+    assert "under a common odds ratio, given band" in " ".join(report.split())
+    assert "q8 •" in plot.read_text("utf-8")
+    assert "q4 •" not in plot.read_text("utf-8")
+    for line in pd.read_csv(tmp_path / "out.csv").itertuples():
+        table = pd.read_csv(exam).value_counts(["band", "group", line.first])
+        assert line.pi_star == pytest.approx(solve_multiway(table, NO_THREE_WAY).pi_star)

@@ -161,3 +161,11 @@ def test_a_fault_is_named_before_any_work(write, out, text, message):
     assert result.exit_code == 1
     assert message in result.stderr
     assert not out.exists()
+
+
+def test_a_model_that_goes_by_its_usual_name_keeps_it(write):
+    strata = 'rows = "Admit"\ncols = "Gender"\ngiven = "Dept"\n'
+    models = 'model = ["independence", "common-odds-ratio"]'
+    [scenario] = read_study(write(LONG + strata + models)).scenarios
+    assert list(scenario.models) == ["independence [1][2]", "common-odds-ratio"]
+    assert scenario.model[1]["groups"] == [[1, 2], [1, 0], [2, 0]]

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from jaxrank1 import TableNote, jackknife, read_table, survey
+from jaxrank1 import TableNote, jackknife, read_table, solve, survey
 from jaxrank1.cli import main
+from tests.oracles import EXAMPLES
 
 NAMES = {"rows": "a", "cols": "b"}
 DESIGN = NAMES | {"weights": "weight", "clusters": "school", "strata": "region"}
@@ -143,3 +144,13 @@ def test_files_and_commands_take_a_design(records, tmp_path):
     assert "--weights weight" in run("fit", NAMES).stderr
     with pytest.raises(ValueError, match=r'weights="weight"` to jaxrank1\.survey'):
         read_table(path, **NAMES)
+
+
+def test_subgroups_keep_a_multi_way_model():
+    people = pd.read_csv(EXAMPLES / "commuters.csv")
+    options = {"rows": "home", "cols": "travel", "given": "degree", "weights": "weight"}
+    women = survey(people, by="sex", **options)["f"]
+    alone = survey(people.assign(weight=people.weight * (people.sex == "f")), **options)
+    np.testing.assert_allclose(women.values, alone.values)
+    assert solve(women).stratum_pi == pytest.approx(solve(alone).stratum_pi)
+    assert len(solve(women).stratum_pi) == 2
