@@ -46,9 +46,15 @@ class _Mark(NamedTuple):
     """The sum of the earlier terms."""
 
 
-@jax.custom_batching.custom_vmap
 def quantile(urn: Urn, u: jax.Array) -> jax.Array:
     """The least k with P(X ≤ k) ≥ u. The urn's fields have the rank of u, and broadcast to it."""
+    # A new function each time, or JAX would reuse a trace that was made for another kind of device.
+    batchable = jax.custom_batching.custom_vmap(lambda *x: _quantile(*x))
+    batchable.def_vmap(_batched)
+    return batchable(urn, u)
+
+
+def _quantile(urn: Urn, u: jax.Array) -> jax.Array:
     if profile.current().branches_are_cheap:
         k = _settle_doubts(urn, u, _by_quick_ways(urn, u))
     else:
@@ -60,8 +66,9 @@ def quantile(urn: Urn, u: jax.Array) -> jax.Array:
     return jnp.where(k > urn.n, urn.n, k)
 
 
-@quantile.def_vmap
-def _(size: int, batched: list[Urn | bool], urn: Urn, u: jax.Array) -> tuple[jax.Array, bool]:
+def _batched(
+    size: int, batched: list[Urn | bool], urn: Urn, u: jax.Array
+) -> tuple[jax.Array, bool]:
     """A caller's vmap joins the tile. Otherwise every draw would take every branch."""
     urn, u = jax.tree.map(lambda own, x: x if own else x[None], batched, [urn, u])
     return quantile(urn, jnp.broadcast_to(u, (size, *u.shape[1:]))), True
