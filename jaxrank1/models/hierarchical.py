@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,24 +31,33 @@ class Hierarchical(Model):
         return f"the model with the terms {self._listed_groups(names)} can hold"
 
     def quoted(self, labels: Labels) -> list[Parameter]:
-        """The odds ratios of neighbouring levels, of each pair that no larger group holds."""
+        """The odds ratios of neighbouring levels."""
         found = []
-        for term, group in enumerate(self.groups):
-            others = [*self.groups[:term], *(x for x in self.groups[term:] if len(x) > 2)]
-            if len(group) != 2 or any(set(group) <= set(other) for other in others):
-                continue
-            rows, cols = (_neighbours(labels, axis) for axis in sorted(group))
+        for term in self._quoted_terms:
+            rows, cols = (_neighbours(labels, axis) for axis in sorted(self.groups[term]))
             width = len(cols) + 1
             for (i, row), (j, col) in itertools.product(enumerate(rows), enumerate(cols)):
                 at = i * width + j
                 weights = {at: 1.0, at + 1: -1.0, at + width: -1.0, at + width + 1: 1.0}
-                found.append(
-                    (
-                        len(rows) * len(cols),
-                        Parameter(f"odds ratio of {row} and {col}", term, weights, True),
-                    )
-                )
-        return [parameter for _, parameter in sorted(found, key=lambda x: x[0])]
+                found.append(Parameter(f"odds ratio of {row} and {col}", term, weights, True))
+        return found
+
+    def notes(self, labels: Labels) -> list[str]:
+        """An odds ratio's name gives no levels for an axis that has only two."""
+        axes = sorted({axis for term in self._quoted_terms for axis in self.groups[term]})
+        firsts = [f"{labels.names[k]} = {labels.texts(k)[0]}" for k in axes if self.shape[k] == 2]
+        note = f"An odds ratio is above 1 if first levels go together: {', '.join(firsts)}."
+        return [note] * bool(firsts) + super().notes(labels)
+
+    @property
+    def _quoted_terms(self) -> list[int]:
+        """Each pair that no larger group holds, with the fewest odds ratios first."""
+        ratios = {}
+        for term, group in enumerate(self.groups):
+            others = [*self.groups[:term], *(x for x in self.groups[term:] if len(x) > 2)]
+            if len(group) == 2 and not any(set(group) <= set(other) for other in others):
+                ratios[term] = math.prod(self.shape[axis] - 1 for axis in group)
+        return sorted(filter(ratios.__getitem__, ratios), key=ratios.__getitem__)
 
     @property
     def _margins(self) -> list[tuple[int, ...]]:

@@ -190,3 +190,12 @@ def test_the_test_of_fit_takes_the_model():
     options = {"n_resamples": 199, "seed": 0}
     assert jaxrank1.independence_test(skewed, model="symmetry", **options).pvalue < 0.01
     assert jaxrank1.independence_test(skewed, model="quasi-symmetry", **options).pvalue > 0.05
+
+
+def test_a_report_says_which_way_an_odds_ratio_points():
+    levels = {"group": ["focal", "other"], "answer": ["right", "wrong"], "band": list("abcd")}
+    index = pd.MultiIndex.from_product(levels.values(), names=list(levels))
+    counts = pd.Series(np.repeat([30, 10, 10, 20], 4), index)
+    fit = solve_multiway(counts, [("group", "answer"), ("group", "band"), ("answer", "band")])
+    assert fit.parameters["odds ratio of group and answer"] == pytest.approx(6)
+    assert "above 1 if first levels go together: group = focal, answer = right." in repr(fit)
