@@ -2,8 +2,8 @@
 
     python -m experiments.benchmark [SECTION ...]
 
-Figures are medians without compilation, unless they say otherwise. A peer that is not installed
-is left out.
+Figures are medians without compilation, unless they say otherwise. It needs numba. SCIP and the C
+peer are left out if they are missing.
 """
 
 import functools

@@ -5,9 +5,7 @@
 Each line is a fresh process.
 """
 
-import sys
-
-from experiments.measuring import fresh_python, heading, row
+from experiments.measuring import fresh_python, heading, row, run_sections
 
 SETUP = """
 import os, signal, threading, time
@@ -72,6 +70,4 @@ def many_shapes():
 
 
 if __name__ == "__main__":
-    sections = {x.__name__: x for x in (interrupts, one_table, many_shapes)}
-    for name in sys.argv[1:] or sections:
-        sections[name]()
+    run_sections(__doc__, interrupts, one_table, many_shapes)

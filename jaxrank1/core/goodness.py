@@ -1,6 +1,7 @@
 """The classical measures of fit, and the most likely tables that they compare counts with.
 
-The batch is on the last axis.
+The batch is on the last axis. These fits run beside drawn tables, on their device. Those of
+`models/likelihood.py` serve the host, which can't wait for a compilation at each new shape.
 """
 
 import functools

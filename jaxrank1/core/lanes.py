@@ -52,17 +52,6 @@ def take_lanes(x: jax.Array, index: jax.Array) -> jax.Array:
     return x.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def store(rows: jax.Array, column: jax.Array, values: jax.Array) -> jax.Array:
-    """Set one column in each of the rows. A column past the end sets nothing."""
-    count, width = rows.shape
-    row = jnp.arange(count, dtype=jnp.int32)
-    slot = jnp.where(column < width, row * width + column, count * width + row)
-    flat = rows.ravel().at[slot]
-    return flat.set(values, mode="drop", unique_indices=True, wrap_negative_indices=False).reshape(
-        rows.shape
-    )
-
-
 def lesser(a: jax.Array, b: jax.Array) -> jax.Array:
     """The minimum in one instruction: `jnp.minimum` spends several more on NaN."""
     return lax.select(a < b, a, b)
@@ -128,16 +117,11 @@ def either(choice: jax.Array, first: Callable[[], Tree], second: Callable[[], Tr
     return jax.tree.map(functools.partial(lax.select, choice), first(), second())
 
 
-def loop(step: Callable[[Tree, Any], Tree], carry: Tree, xs: Any, unroll: int = 1) -> Tree:
-    """Fold `step` over the first axis of `xs`, in a compiled loop."""
-    return lax.scan(lambda carry, x: (step(carry, x), None), carry, xs, unroll=unroll)[0]
-
-
 def accumulate(step: Callable[[Tree, Any], Tree], carry: Tree, xs: Any) -> Tree:
-    """Like `loop`, but a short axis becomes straight-line code."""
+    """Fold `step` over the first axis of `xs`. A short axis becomes straight-line code."""
     length = len(jax.tree.leaves(xs)[0])
     if length > _LONGEST_CHAIN:
-        return loop(step, carry, xs, unroll=8)
+        return lax.scan(lambda carry, x: (step(carry, x), None), carry, xs, unroll=8)[0]
     for k in range(length):
         carry = step(
             carry, jax.tree.map(functools.partial(lax.index_in_dim, index=k, keepdims=False), xs)

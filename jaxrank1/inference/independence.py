@@ -13,7 +13,6 @@ from jaxrank1.display.result import Result
 from jaxrank1.display.tidy import Tidy, design_effect_column, with_pi_star
 from jaxrank1.inference.moments import as_extreme
 from jaxrank1.inference.samples import Samples, read_samples
-from jaxrank1.models.independence import Independence
 from jaxrank1.models.options import ModelChoice, ModelOptions
 from jaxrank1.options import (
     Axes,
@@ -139,7 +138,7 @@ def test_samples(count: int, samples: Samples, estimator: Estimator, run: Run) -
     model = samples.model
     null = dataclasses.replace(samples.populations(Stream.NULL), p=model.closest(samples.p))
     sampling: Sampling = samples.sampling
-    if isinstance(model, Independence) and model.free is None:
+    if model.is_plain:
         sampling = Shuffled(model)
         if samples.variations:
             sampling = Surveyed(model.shape, simple=sampling)

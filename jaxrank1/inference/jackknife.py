@@ -148,10 +148,8 @@ def _by_cluster(samples: Samples, estimator: Estimator, run: Run) -> Sequence[np
         design = survey.respondents
         left_out[k], proven = _without_each_cluster(survey, estimator, run)
         change = left_out[k] - float(pi[k])
-        bias[k], error[k] = (
-            change @ (1 - 1 / design.sizes),
-            np.linalg.norm(design.deviations(change)),
-        )
+        bias[k] = change @ (1 - 1 / design.sizes)
+        error[k] = np.linalg.norm(design.deviations(change))
         uncertified[k] += (~proven).sum()
     return pi, bias, error, uncertified, left_out
 

@@ -15,7 +15,6 @@ from jaxrank1.core import goodness
 from jaxrank1.core.lanes import map_tiles, total
 from jaxrank1.core.watch import UNWATCHED, Watch
 from jaxrank1.messages import one_of, quote
-from jaxrank1.models.independence import Independence
 from jaxrank1.models.model import Model
 from jaxrank1.options import StatisticName
 from jaxrank1.runtime.chunks import chunk_slots, unpadded
@@ -68,7 +67,7 @@ class OtherStatistics:
 
     @classmethod
     def checked(cls, model: Model, place: Place, chosen: Mapping[str, Choice]) -> "OtherStatistics":
-        two_way = _has_closed_form(model) and len(model.groups) == 2 and model.strata == 1
+        two_way = model.is_plain and len(model.groups) == 2 and model.strata == 1
         if "cramers_v" in chosen.values() and not two_way:
             raise ValueError(
                 "cramers_v is defined only for independence in a two-way table, without strata or "
@@ -125,7 +124,7 @@ class OtherStatistics:
         strata = model.split(tables).reshape(len(tables), model.strata, -1).T
         x = strata.reshape(len(strata), -1)
         fit = x  # The cells that are in no block are fitted exactly.
-        if _has_closed_form(model):
+        if model.is_plain:
             fit = goodness.independent_fit(x.reshape(*model.stratum_shape, -1))
         for block in self._blocks:
             cells, basis = block.cells.T, jnp.array(np.linalg.qr(block.matrix)[0])
@@ -137,7 +136,7 @@ class OtherStatistics:
     @functools.cached_property
     def _blocks(self) -> tuple["Block", ...]:
         """The sets of cells whose most likely values take iteration, if those are needed."""
-        if _has_closed_form(self.model) or not any(isinstance(x, str) for x in self.choices):
+        if self.model.is_plain or not any(isinstance(x, str) for x in self.choices):
             return ()
         parameters = max((block.matrix.shape[1] for block in self.model.blocks), default=0)
         if parameters > MAX_PARAMETERS:
@@ -191,7 +190,3 @@ class _Users:
                 f"The statistic {quote(self.name)} must take one table and return a number or an "
                 f"array, in a way that JAX can trace, with jax.numpy for NumPy. It gave: {error}"
             ) from error
-
-
-def _has_closed_form(model: Model) -> bool:
-    return isinstance(model, Independence) and model.free is None

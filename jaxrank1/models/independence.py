@@ -27,8 +27,11 @@ class Independence(Model):
         return [margin(self.stratum_shape, axes) for axes in self._margins]
 
     @property
+    def is_plain(self) -> bool:
+        return self.free is None
+
+    @property
     def has_own_solvers(self) -> bool:
-        """Whether the two-way solvers take it. They give the vectors, and not the fit."""
         *_, cols, rows = sorted(shape := self.stratum_shape)
         return len(shape) == 2 and (self.free is None or enumeration.can_visit(rows, cols))
 

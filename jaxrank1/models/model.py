@@ -86,6 +86,16 @@ class Model(abc.ABC):
         return _blocks(self)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is independence without free cells, whose fit is a product of margins."""
+        return False
+
+    @property
+    def has_own_solvers(self) -> bool:
+        """Whether the two-way solvers take it. They give the vectors, and not the fit."""
+        return False
+
+    @property
     def most_vertices(self) -> float:
         """A bound on the vertices of any block, where theory gives one."""
         return math.inf

@@ -61,6 +61,8 @@ class Found(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
+    """How one block is solved: by its closed form, by a walk, or with only a bracket."""
+
     block: "Block"
     vertices: float
     """A rough count. It is 0 where a closed form needs none."""

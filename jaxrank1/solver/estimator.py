@@ -17,10 +17,9 @@ from jaxrank1.runtime.chunks import chunk_step, in_chunks, padded, unpadded
 from jaxrank1.runtime.place import Place
 from jaxrank1.runtime.programs import Program
 from jaxrank1.runtime.run import Run
-from jaxrank1.solver.choice import choose_route
+from jaxrank1.solver.choice import choose_route, for_pi_alone
 from jaxrank1.solver.driver import Route, Solved, certified, drive
 from jaxrank1.solver.kernel import Kernel
-from jaxrank1.solver.polytope import Polytope
 from jaxrank1.solver.stack import Stack
 
 Outcome = TypeVar("Outcome")
@@ -55,7 +54,12 @@ class Estimator:
     @property
     def on_device(self) -> bool:
         """Whether drawn tables are solved where they lie, each without regard to the others."""
-        return isinstance(self.route[0], Kernel)
+        return self._kernel is not None
+
+    @property
+    def _kernel(self) -> Kernel | None:
+        """The first solver, if it needs no steering."""
+        return first if isinstance(first := self.route[0], Kernel) else None
 
     def for_truth(self) -> "Estimator":
         """A method that proves nothing may be the subject of a study, but can't give its truth."""
@@ -85,11 +89,8 @@ class Estimator:
         return found
 
     def slots(self, count: int) -> int:
-        first, strata = self.route[0], self.model.strata
-        count = max(count * strata, 2)
-        return max(
-            (first.slots(count) if isinstance(first, Kernel) else first.step(count)) // strata, 1
-        )
+        at_once = self._kernel.slots if self._kernel else self.route[0].step
+        return max(at_once(max(count * self.model.strata, 2)) // self.model.strata, 1)
 
     def blank(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         return np.empty(count, self.place.dtype), np.empty(count, bool)
@@ -97,11 +98,10 @@ class Estimator:
     def __call__(
         self, slots: jax.Array | np.ndarray, count: int, run: Run
     ) -> tuple[np.ndarray, np.ndarray]:
-        first, model = self.route[0], self.model
-        if not isinstance(first, Kernel):
-            # Only π is wanted, and a bound that proves nothing would take most of the time.
-            route = (first.without_bounds(),) if isinstance(first, Polytope) else self.route
-            found = dataclasses.replace(self, route=route).solve(unpadded(slots, count), run)
+        first, model = self._kernel, self.model
+        if first is None:
+            quick = dataclasses.replace(self, route=for_pi_alone(self.route))
+            found = quick.solve(unpadded(slots, count), run)
             return found.pi, found.certified
         if model.is_two_way:
             pi, left = first.pi(slots, count, run)

@@ -15,7 +15,6 @@ from jaxrank1.runtime.place import Place
 from jaxrank1.runtime.run import Run
 from jaxrank1.solver.driver import Solved, Solver
 from jaxrank1.solver.estimator import Estimator
-from jaxrank1.solver.kernel import Kernel
 from jaxrank1.solver.two_way import quickest, two_way_route
 
 Shape = tuple[int, ...]
@@ -105,7 +104,7 @@ def sharing(
     estimators: Sequence[Estimator], counts: Sequence[int], method: Method
 ) -> list[Estimator]:
     """The estimators, with those padded whose tables are too few to pay for a compilation."""
-    plain = {k: x.model.shape for k, x in enumerate(estimators) if _is_plain(x)}
+    plain = {k: x.model.shape for k, x in enumerate(estimators) if _can_be_padded(x)}
     if len(plain) < 2:
         return list(estimators)
     place, found = estimators[min(plain)].place, list(estimators)
@@ -118,9 +117,7 @@ def sharing(
     return found
 
 
-def _is_plain(estimator: Estimator) -> bool:
+def _can_be_padded(estimator: Estimator) -> bool:
     """Whether its route ends in the enumeration for plain independence."""
-    last = estimator.route[-1]
-    if not (estimator.model.is_two_way and isinstance(last, Kernel) and last.method == "exact"):
-        return False
-    return last.algorithm.finish is None
+    model = estimator.model
+    return model.is_two_way and model.is_plain and estimator.route[-1].method == "exact"

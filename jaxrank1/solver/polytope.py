@@ -45,9 +45,6 @@ class Polytope:
         searching = sum(len(plan.block.cells) * plan.operations for plan in self.plans)
         return searching + 200 * math.prod(self.model.stratum_shape)
 
-    def without_bounds(self) -> "Polytope":
-        return dataclasses.replace(self, bounds=False)
-
     def step(self, count: int) -> int:
         """A power of two, so that the programs that draw the tables come in few sizes."""
         most = _CHUNK_SECONDS * self.place.profile.operations_per_second / self.operations
