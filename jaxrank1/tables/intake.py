@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxrank1.messages import NAME, NUMBER, check_choice, listing, option
+from jaxrank1.messages import NAME, NUMBER, check_choice, listing, note, option
 from jaxrank1.tables.alignment import arranged
 from jaxrank1.tables.arrays import (
     as_array,
@@ -21,10 +21,10 @@ from jaxrank1.tables.arrays import (
     unmasked,
 )
 from jaxrank1.tables.frame import is_frame, to_pandas
-from jaxrank1.tables.labels import Labelled, Labels
+from jaxrank1.tables.labels import Labelled, Labels, gravest
 from jaxrank1.tables.read import ArrowFrame, TableFile
 from jaxrank1.tables.reading import CHOICES, Question, weights_option
-from jaxrank1.tables.shares import fractional
+from jaxrank1.tables.shares import about_a_hundred, fractional
 from jaxrank1.tables.survey import Survey
 from jaxrank1.tables.totals import data_positions
 
@@ -113,13 +113,20 @@ def sample_sizes(table: Labelled, axes: int) -> np.ndarray:
             f"sample size. {'' if broken else counts}For weights, give "
             f"{weights_option(NAME)}, or the effective number of observations with {size}."
         )
-    if broken or table.doubt:
-        what = "percentages or other shares" if table.doubt else "proportions or fractional counts"
+    if (shares := table.doubt == "shares") or broken:
+        what = "percentages or other shares" if shares else "proportions or fractional counts"
         raise ValueError(
             f"A table holds {what}, which don't tell the sample size. Pass whole counts, or give "
             f"the number of observations with {size}."
         )
-    return np.round(cells).sum(last)
+    sizes = np.round(cells).sum(last)
+    if table.doubt == "hundred" and about_a_hundred(sizes):
+        note(
+            "The numbers sum to about 100, and were taken for counts. If they are percentages, "
+            f"give the sample size with {size}. If not, reading them with "
+            f"{option('unit', 'counts')} ends this note."
+        )
+    return sizes
 
 
 def _from_frame(source: TableFile, invalid: str, multiway: bool) -> Labelled:
@@ -193,7 +200,7 @@ def _stacked(
     if labels or keys:
         cells = labels or Labels.numbered(shape)
         labels = Labels((keys or range(len(tables)), *cells.levels), (None, *cells.names))
-    doubt = next((table.doubt for table in tables if table.doubt), None)
+    doubt = gravest([table.doubt for table in tables])
     return Labelled(np.stack(arrays), labels, doubt)
 
 

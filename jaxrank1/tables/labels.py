@@ -7,7 +7,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 MAX_CELLS = 10_000_000
 """The most cells in one table."""
 
-Doubt = Literal["shares", "weights"]
+Doubt = Literal["weights", "shares", "hundred"]
+"""The gravest comes first. Whole numbers that sum to a hundred may be counts or percentages."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,11 @@ class Labelled:
     values: np.ndarray
     labels: Labels | None
     doubt: Doubt | None = None
-    """Why the values don't tell the sample size, even if they are whole."""
+    """Why the values may not tell the sample size, even if they are whole."""
+
+
+def gravest(doubts: Sequence[Doubt | None]) -> Doubt | None:
+    return next((doubt for doubt in get_args(Doubt) if doubt in doubts), None)
 
 
 def check_cells(shape: Sequence[int]) -> None:

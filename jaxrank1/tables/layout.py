@@ -147,7 +147,10 @@ def _why_not_a_table(
     if counted and any(map(_repeats, columns[:-1])):
         return "Its lines look like the cells of a table, one a line."
     variables = not (frame.headed and all(map(is_number, titles[1:])))
-    if variables and unit is None and _are_codes(numeric, wordy, frame.headed):
+    # Counts in a bare file would seldom be nothing but a few small numbers, each several times.
+    bare = not (frame.headed or frame.axes or wordy) and height >= max(2 * len(numeric), 6)
+    coded = (bare and all(map(_is_scale, numeric))) or _are_codes(numeric, wordy, frame.headed)
+    if variables and unit is None and coded:
         return "Its columns repeat a few values, as the codes of categories do."
     return None
 

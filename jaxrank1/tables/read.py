@@ -15,9 +15,10 @@ from jaxrank1.tables.arrays import is_a
 from jaxrank1.tables.categories import refuse_identifiers
 from jaxrank1.tables.files import formats
 from jaxrank1.tables.frame import Frame, from_pandas, to_pandas
-from jaxrank1.tables.labels import Labelled, Labels
+from jaxrank1.tables.labels import Labelled, Labels, gravest
 from jaxrank1.tables.reading import Question, Reading
 from jaxrank1.tables.records import refuse_second_header, tabulate, without_notes
+from jaxrank1.tables.repeats import without_repeats
 from jaxrank1.tables.totals import data_positions
 from jaxrank1.tables.wide import read_wide
 
@@ -55,7 +56,7 @@ class TableFile(Reading):
             data = to_pandas(self.path)
             table = _as_settled(data, self) or self._whole(from_pandas(data), invalid)
             doubt = None if self.unit else data.attrs.get(_DOUBT)
-            return dataclasses.replace(table, doubt=table.doubt or doubt)
+            return dataclasses.replace(table, doubt=gravest([table.doubt, doubt]))
         if Path(self.path).suffix.lower() == ".npy":
             return self._array(formats.read_array(self.path))
         return self._whole(formats.read_frame(self.path, self, None), invalid)
@@ -70,7 +71,10 @@ class TableFile(Reading):
         if not len(frame):
             raise ValueError("It has a header, but no lines below it.")
         refuse_second_header(frame, columns or frame.columns[-2:])
-        return without_notes(frame, counted=self.count not in (None, 1, "1"))
+        counted = self.count not in (None, 1, "1")
+        frame = without_notes(frame, counted=counted)
+        cells = counted or is_a(self.path, "pandas", "Series")
+        return frame if cells else without_repeats(frame, names, self.totals)
 
     def tabulate(self, factors: Sequence[Hashable]) -> Labelled:
         """An array with one axis for each of any number of named columns."""

@@ -64,7 +64,7 @@ def tabulate(
         percent=percent or means_percent(title),
         counted=means_count(title) or not title,
     )
-    if not (doubt or reading.unit or means_count(title)):
+    if not (doubt == "shares" or reading.unit or means_count(title)):
         shared = len(frame) >= 2 * np.count_nonzero(values) and weights.max() > 1
         if means_weight(title) or (shared and not name_distinct_cells([*columns, *others])):
             doubt = "weights"

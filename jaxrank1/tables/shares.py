@@ -70,7 +70,14 @@ def judge_unit(
             f"{option('unit', 'counts')}; to fit them as they stand, with the same weight for "
             f"each {noun}, give {option('unit', 'shares')}."
         )
-    return "shares" if percent else None
+    if percent:
+        return "shares"
+    return "hundred" if not counted and about_a_hundred(sums[sums > 0]) else None
+
+
+def about_a_hundred(totals: np.ndarray) -> bool:
+    """Whether these could be the totals of rounded percentages."""
+    return totals.size > 0 and bool((abs(totals - 100) <= 2).all())
 
 
 def _each_sums_to_a_whole(values: np.ndarray, counted: bool) -> bool:

@@ -42,6 +42,13 @@ def means_total(label: str) -> bool:
     return _MEANS_TOTAL.fullmatch(label.strip().casefold()) is not None
 
 
+def may_mean_total(label: str) -> bool:
+    folded = label.strip().casefold()
+    return means_total(label) or bool(
+        _MAY_MEAN_TOTAL.fullmatch(folded) or re.match(r"both\b", folded)
+    )
+
+
 def remedy() -> str:
     return (
         f"Give {option('totals', 'drop')} to leave out what is not counts, or "

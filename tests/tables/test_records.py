@@ -280,3 +280,18 @@ def test_typed_columns_stay_typed():
     assert tables[True].to_numpy().tolist() == [[1, 0], [0, 0], [0, 1]]
     assert read_table(people, rows="day", cols="ill", count=1).index.dtype.kind == "M"
     assert intake(people.value_counts(["grade", "ill"])).labels.texts(0) == ["lo", "mid", "hi"]
+
+
+@pytest.mark.parametrize("pooled", [{"Eye": "All"}, {"Sex": "Both sexes"}])
+def test_records_that_come_again_under_a_total(read, pooled):
+    people = RECORDS.assign(Sex=["F", "M"] * 296)
+    text = csv(pd.concat([people, people.assign(**pooled)]))
+    with pytest.raises(ValueError, match=r'repeat all the others.*totals="drop"'):
+        read(text, **NAMES)
+    assert read(text, **NAMES, totals="drop").equals(read(csv(people), **NAMES))
+    assert read(text, **NAMES, totals="keep").to_numpy().sum() == 2 * 592
+
+
+def test_all_can_be_an_answer_that_half_of_the_people_give(read):
+    people = RECORDS.assign(Eye=["All"] * 296 + ["Some", "Few"] * 148)
+    assert read(csv(people), **NAMES).loc["All"].sum() == 296

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxrank1 import TableNote
 from jaxrank1.tables.intake import intake, sample_sizes
 
 COUNTS = np.array([[68, 119, 26, 7], [20, 84, 17, 94], [15, 54, 14, 10], [5, 29, 14, 16]])
@@ -376,3 +377,23 @@ def test_points_that_may_set_off_thousands(read):
 
 def test_missing_codes_leave_out_rows_and_columns(read):
     assert read(CSV + "-9,1,2,0,3\n", missing_codes=-9).equals(FRAME)
+
+
+def test_a_table_that_sums_to_100_may_be_percentages(read):
+    text = ",a,b,c\nx,20,15,10\ny,5,25,26\n"
+    with pytest.warns(TableNote, match="sum to about 100.*n=NUMBER"):
+        assert sample_sizes(intake(read(text)), 2) == 101
+    assert sample_sizes(intake(read(text, unit="counts")), 2) == 101
+    assert sample_sizes(intake(5 * read(text)), 2) == 505
+    crossed = pd.crosstab(pd.Series([0, 1] * 50), pd.Series([0, 0, 1, 1] * 25))
+    assert sample_sizes(intake(crossed), 2) == 100
+    with pytest.raises(ValueError, match="percentages or other shares"):
+        sample_sizes(intake([read(text), read(text, unit="shares")]), 2)
+
+
+def test_a_few_coded_records_without_a_header_are_asked_about(read):
+    codes = "1,1\n1,2\n2,1\n2,2\n1,1\n2,2\n"
+    with pytest.raises(ValueError, match=r'codes of categories.*labels="none"'):
+        read(codes)
+    assert read(codes, labels="none").shape == (6, 2)
+    assert read("3,1\n0,2\n2,1\n4,0\n1,1\n2,5\n").shape == (6, 2)
