@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 _FREE_DIAGONAL = "+diagonal"
 
+given_option = click.option(
+    "--given", metavar="COLUMN[,...]", multiple=True, help="Columns to condition on."
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Job:
@@ -81,7 +85,7 @@ def model_flags(command: Callable[..., None]) -> Callable[..., None]:
         help="Columns that form one group. Repeat it for each group. Groups are independent, "
         "or if they overlap, the terms of a hierarchical model.",
     )
-    @click.option("--given", metavar="COLUMN[,...]", multiple=True, help="Columns to condition on.")
+    @given_option
     @click.option(
         "--method",
         type=click.Choice(get_args(Method)),

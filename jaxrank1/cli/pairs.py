@@ -6,6 +6,7 @@ from typing import Any, get_args
 import click
 
 from jaxrank1.cli.errors import friendly_errors
+from jaxrank1.cli.models import given_option
 from jaxrank1.cli.output import Output, output_options
 from jaxrank1.cli.resampling import confidence_level, n_resamples, seed
 from jaxrank1.cli.source import column_names, reading, records_source
@@ -23,7 +24,7 @@ from jaxrank1.tables.variables import read_variables
     help="The variables. By default, every column of categories.",
 )
 @click.option("--against", metavar="COLUMN", help="Pair each variable with this one alone.")
-@click.option("--given", metavar="COLUMN[,...]", multiple=True, help="Columns to condition on.")
+@given_option
 @click.option(
     "--model",
     type=click.Choice(get_args(PairModel)),

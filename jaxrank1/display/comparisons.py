@@ -7,6 +7,8 @@ from jaxrank1.display.inference import number, table_report, unproven
 from jaxrank1.display.intervals import Line, interval_note, sample_size
 from jaxrank1.display.tidy import Tidy
 
+_CLASSICAL = {"g2": ("G2", ",.1f"), "dissimilarity": ("D", ".3f")}
+
 
 def samples_report(
     pairs: Tidy, samples: tuple[Tidy, Tidy], names: tuple[str, str], title: str, interval: str
@@ -49,12 +51,25 @@ def models_report(models: Tidy, sample: Tidy, title: str, interval: str) -> list
         return [f"{estimate:z.4f}", f"{adjusted:z.4f}", f"{low:z.4f} to {high:z.4f}"]
 
     names, freedom, pvalue = models.names(), models["degrees_of_freedom"], models["pvalue"]
+    classical = {
+        title: [format(x, form) for x in models[column]]
+        for column, (title, form) in _CLASSICAL.items()
+        if not np.isnan(models[column]).all()
+    }
     fits = [
-        [name, number(freedom[k]), *cells("pi_star", k), _pvalue(pvalue[k])]
-        for k, name in enumerate(names)
+        [name, number(freedom[k]), *others, *cells("pi_star", k), _pvalue(pvalue[k])]
+        for k, (name, *others) in enumerate(zip(names, *classical.values(), strict=True))
     ]
     gains = [[name, *cells("gain", k)] for k, name in enumerate(names)][1:]
-    header = [f"n = {number(sample['n'])}", "df", "pi*", "adjusted", "interval", "p-value"]
+    header = [
+        f"n = {number(sample['n'])}",
+        "df",
+        *classical,
+        "pi*",
+        "adjusted",
+        "interval",
+        "p-value",
+    ]
     gained = Sheet(
         "How far each model lowers pi* from the line before",
         ["", "gain", "adjusted", "interval"],
@@ -65,7 +80,8 @@ def models_report(models: Tidy, sample: Tidy, title: str, interval: str) -> list
         Sheet("", header, fits),
         *[gained] * bool(gains),
         *sample_size(sample),
-        f"Each p-value tests that its model holds in full. {interval_note(interval)}",
+        "D is the index of dissimilarity. Each p-value tests that its model holds in full. "
+        + interval_note(interval),
         *unproven(models),
     ]
 

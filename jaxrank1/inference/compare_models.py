@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
+from jaxrank1.core import goodness
 from jaxrank1.display.blocks import Block
 from jaxrank1.display.comparisons import models_report
 from jaxrank1.display.intervals import PI_STAR_AXIS, Line, plot_forest
@@ -20,11 +21,13 @@ from jaxrank1.inference.independence import Tested, test_samples
 from jaxrank1.inference.intervals.difference import difference, requests_for
 from jaxrank1.inference.intervals.request import Request
 from jaxrank1.inference.model_list import MODEL_KEYS, model_name, own_keys, with_shared
-from jaxrank1.inference.samples import Data, read_samples
+from jaxrank1.inference.samples import Data, Samples, read_samples
 from jaxrank1.messages import listing, quote
 from jaxrank1.models.model import Model
 from jaxrank1.models.options import ModelChoice, ModelOptions
 from jaxrank1.options import Axes, Fixed, Floats, Free, Groups, Integers, Interval, Method, Scores
+from jaxrank1.runtime.place import choose_place
+from jaxrank1.runtime.programs import Program
 from jaxrank1.sampling.seeds import settle_seed
 from jaxrank1.solver.estimator import Settings
 from jaxrank1.tables.intake import Tables, Totals
@@ -38,6 +41,7 @@ ModelLine: TypeAlias = ModelChoice | Mapping[str, Any]
 """What `model=` takes, or a dict of any of `model`, `scores`, `free`, `groups`, `given`, `name`."""
 
 _KEYS = (*MODEL_KEYS, "name")
+_measures = Program(lambda p, fit: (goodness.g2(p, fit), goodness.dissimilarity(p, fit)))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +53,8 @@ class ModelComparison(Result):
         degrees_of_freedom: The table's cells, less each model's parameters.
         estimate, adjusted_estimate, confidence_interval: Of π, as in `BootstrapResult`.
         pvalue: Of `independence_test`: that the model holds in the whole population.
+        g2, dissimilarity: The classical measures of each model's most likely table, as in
+            `simulate`. A survey has no G², which holds only for a simple random sample.
         gain, adjusted_gain, gain_interval: How far π rises, and π* falls, from the model before.
             They are NaN for the first.
         results: Each model's `BootstrapResult`, by name, with its residuals and `pi_star`.
@@ -68,6 +74,8 @@ class ModelComparison(Result):
     adjusted_estimate: np.ndarray
     confidence_interval: ConfidenceInterval
     pvalue: np.ndarray
+    g2: np.ndarray
+    dissimilarity: np.ndarray
     gain: np.ndarray
     adjusted_gain: np.ndarray
     gain_interval: ConfidenceInterval
@@ -104,6 +112,8 @@ class ModelComparison(Result):
             **{name: np.array([line[name] for line in lines]) for name in lines[0].columns},
             "n_uncertified": self._uncertified,
             "pvalue": self.pvalue,
+            "g2": self.g2,
+            "dissimilarity": self.dissimilarity,
             **dict(zip(Line.columns("gain"), gains, strict=True)),
         }
         return Tidy(Labels((self.models,), ("model",)), columns)
@@ -182,6 +192,7 @@ def compare_models(
     count = settle_resamples(n_resamples, list(each.values()), request, settings)
     found = [bootstrap_data(data, requests, count, settings) for data in each.values()]
     pvalue, uncertified = np.array([_test(data, count, settings) for data in each.values()]).T
+    g2, dissimilarity = np.transpose([_classical(data.samples[0]) for data in each.values()])
 
     kinds = [data.samples[0].model for data in each.values()]
     gains = np.full((len(Line._fields), len(each)), np.nan)
@@ -200,6 +211,8 @@ def compare_models(
         adjusted_estimate=adjusted,
         confidence_interval=ConfidenceInterval(low, high),
         pvalue=pvalue,
+        g2=g2,
+        dissimilarity=dissimilarity,
         gain=gains[0],
         adjusted_gain=gains[1],
         gain_interval=ConfidenceInterval(gains[2], gains[3]),
@@ -235,6 +248,14 @@ def _test(data: Data, count: int, settings: Settings) -> tuple[float, int]:
     found = data.analyse(settings, lambda _: count, functools.partial(test_samples, count))
     tested = Tested(*map(data.batch.gather, found))
     return tested.pvalue.item(), tested.uncertified.item()
+
+
+def _classical(sample: Samples) -> tuple[float, float]:
+    """G² and the index of dissimilarity."""
+    p, fit = (x.reshape(-1, 1) for x in (sample.p, sample.model.closest(sample.p)))
+    with choose_place(np.float64).entered():
+        g2, dissimilarity = (x.item() for x in _measures(p, fit))
+    return np.nan if sample.surveys else g2 * sample.n.item(), dissimilarity
 
 
 def _holds(outer: Model, inner: Model) -> bool:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import jaxrank1
 from tests.cli.test_bootstrap import ADMISSIONS, HAIR, UCB, fields, run
@@ -66,3 +67,23 @@ def test_refusals(arguments, message):
     result = run(*arguments)
     assert result.exit_code == 1
     assert message in result.stderr
+
+
+def test_the_classical_measures_are_those_of_the_most_likely_tables(tmp_path):
+    np.save(tmp_path / "table.npy", STAYERS)
+    models = ["--model", "independence", "--model", "symmetry"]
+    found = fields("compare", tmp_path / "table.npy", *models, *QUICK)
+    fits = stats.contingency.expected_freq(STAYERS), (STAYERS + STAYERS.T) / 2
+    g2 = [stats.power_divergence(STAYERS, x, axis=None, lambda_=0).statistic for x in fits]
+    assert found["g2"] == pytest.approx(g2)
+    assert found["dissimilarity"] == pytest.approx([abs(STAYERS - x).sum() / 488 for x in fits])
+    assert f" {g2[0]:.1f} " in run("compare", tmp_path / "table.npy", *models, *QUICK).stdout
+
+
+def test_a_survey_has_no_g2():
+    people = pd.DataFrame(np.random.default_rng(0).integers(1, 3, (200, 3)), columns=list("abw"))
+    sample = jaxrank1.survey(people, rows="a", cols="b", weights="w")
+    result = jaxrank1.compare_models(sample, ["independence"], n_resamples=99, seed=1)
+    assert np.isnan(result.g2[0])
+    assert result.dissimilarity[0] > 0
+    assert "G2" not in repr(result)
