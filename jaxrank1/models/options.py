@@ -155,9 +155,8 @@ class ModelOptions:
                 raise ValueError(f"There is no axis {axis} in an array of shape {shape}.")
         if groups and named and max(named) < 0:
             shape = shape[min(named) :]
-        elif labels and given and all(isinstance(axis, str) for axis in listed(self.given)):
-            # The keys of a dict or list of tables make an axis without a name.
-            shape = shape[[name is None for name in labels.names].index(False) :]
+        elif labels and max(named, default=-1) < 0:
+            shape = shape[min([labels.keyed, *(len(shape) + axis for axis in named)]) :]
         given = tuple(axis % len(shape) for axis in given)
         if self.groups is None:
             groups = [(axis,) for axis in range(len(shape)) if axis not in given]

@@ -199,7 +199,9 @@ def _stacked(
         arrays.append(values)
     if labels or keys:
         cells = labels or Labels.numbered(shape)
-        labels = Labels((keys or range(len(tables)), *cells.levels), (None, *cells.names))
+        # A list of two-way tables may be the layers of one array.
+        keyed = cells.keyed + 1 if keys or len(shape) > 2 else 0
+        labels = Labels((keys or range(len(tables)), *cells.levels), (None, *cells.names), keyed)
     doubt = gravest([table.doubt for table in tables])
     return Labelled(np.stack(arrays), labels, doubt)
 

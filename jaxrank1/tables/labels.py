@@ -30,6 +30,8 @@ class Labels:
 
     levels: tuple[Sequence[Hashable] | pd.Index, ...]
     names: tuple[Hashable, ...]
+    keyed: int = 0
+    """How many of the first axes came from a dict or list of tables, and so are no variables."""
 
     @classmethod
     def numbered(cls, shape: Sequence[int], start: int = 0) -> Labels:

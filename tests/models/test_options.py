@@ -146,6 +146,9 @@ def test_a_common_odds_ratio_by_name_and_a_dict_of_tables_with_strata():
     counts = lines.groupby(["Admit", "Gender", "Dept"])["count"].sum()
     both = {"once": counts, "twice": 2 * counts}
     assert solve_multiway(both, given="Dept").pi.round(6).tolist() == [0.978032] * 2
+    assert solve_multiway(list(both.values()), given=-1).pi.shape == (2,)
+    assert solve_multiway(both).pi == pytest.approx([solve_multiway(counts).pi] * 2)
+    assert solve_multiway(pd.concat(both), given="Dept").pi.shape == ()  # It is one array.
     common = solve_multiway(both, given="Dept", model="common-odds-ratio")
     assert common.pi == pytest.approx([solve_multiway(counts, NO_THREE_WAY).pi] * 2)
     assert common.parameters["odds ratio of Admit and Gender"].round(2).tolist() == [1.09] * 2
