@@ -86,7 +86,9 @@ class Covering:
 
     def _covers(self, z: sparse.csr_array) -> sparse.csr_array:
         """The left sides. A row is empty if r is rounding, or a zero cell meets it for nothing."""
-        covers = z.maximum(0)
+        covers = z.copy()  # In some versions of SciPy, `maximum` shares its indices with `z`.
+        covers.data = covers.data.clip(0)
+        covers.eliminate_zeros()
         r = z @ self._logs - _CANCELLED * (abs(z) @ (1 + abs(self._logs)))
         r = np.repeat(np.where(covers @ self._zero > 0, 0, r), np.diff(covers.indptr))
         covers.data = np.divide(
