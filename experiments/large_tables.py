@@ -79,6 +79,16 @@ def friend(real, _):
     print(f"SCIP: {low:.6f} to {high:.6f}, {seconds:.1f} s")
 
 
+def budget(_, options):
+    """Where the default budget runs out on exponential cells, and how long it lasts."""
+    rng = np.random.default_rng(options.seed)
+    for side in (20, 25, 30, 35):
+        table = rng.exponential(size=(side, side))
+        solve(table, time_limit=0.01)
+        fit, seconds = timed(solve, table)
+        print(f"{side}x{side}: {fit.pi:.6f} to {fit.upper_bound:.6f}, {seconds:.1f} s")
+
+
 def batches(real, options):
     """Resamples of a table, by each method that takes them."""
     rng = np.random.default_rng(options.seed)
@@ -131,7 +141,7 @@ def agreement(_, options):
             print(f"  work {work:g}: {(~cut.certified).sum()} brackets, bounds below {below}")
 
 
-PARTS = {part.__name__: part for part in (against_scip, friend, batches, local, agreement)}
+PARTS = {part.__name__: part for part in (against_scip, friend, budget, batches, local, agreement)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

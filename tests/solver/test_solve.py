@@ -154,7 +154,7 @@ def test_empty_batches():
     fit = solve(np.empty((0, 3, 5)))
     assert (fit.pi.shape, fit.s.shape, fit.model.shape) == ((0,), (0, 5), (0, 3, 5))
     assert solve([]).pi.shape == (0,)
-    assert "0" in repr(fit)
+    assert repr(fit).startswith("Tables: 0.")
 
 
 def test_unequal_shapes():
