@@ -71,7 +71,7 @@ def pairs(
         columns: The variables. By default, each column of 2 to 12 numbers or up to 50 texts.
         against: Pair each variable with this column alone.
         given: One or more columns to condition on, such as the total score in a test.
-        model: What may hold given those: independence, or a common odds ratio.
+        model: What may hold given those: independence, or for 2x2 pairs a common odds ratio.
         weights, clusters, strata: The columns of a survey's design, as in `survey`.
         n_resamples: The draws for each pair. Small p-values get as many more as q-values need.
         seed, confidence_level, progress: As in `bootstrap`.
@@ -122,6 +122,8 @@ def screen(
         # Most of a screen's tables are nearly flat, where a search is slower than it expects.
         if all(sum(shape[-2:]) <= _MOST_ENUMERATED for shape in shapes.values()):
             options["method"] = "exact"
+    else:
+        shapes = _two_by_two(variables, shapes)
     names = [*_FIGURES, "pvalue", "qvalue", *["design_effect"] * variables.surveyed]
     found = {name: np.full(len(sizes), np.nan) for name in names}
     uncertified, pvalue = 0, found["pvalue"]
@@ -161,12 +163,25 @@ def _within_limits(variables: Variables, most: int) -> dict[int, Shape]:
     """The shape of each pair that can be screened, by its number. The others are noted."""
     shapes = dict(enumerate(map(variables.shape, variables.pairs)))
     if large := [k for k, x in shapes.items() if x[-1] > MAX_LEVELS or math.prod(x) > most]:
-        names = (" by ".join(column.title for column in variables.pairs[k]) for k in large)
         note(
             f"Pairs with more than {MAX_LEVELS} levels on both sides, or {most:,} cells, have no "
-            f"figures: {listing(names)}. Merge some categories, or bootstrap those tables."
+            f"figures: {_titles(variables, large)}. Merge some categories, or bootstrap those tables."
         )
     return {k: shapes[k] for k in sorted(shapes.keys() - large)}
+
+
+def _two_by_two(variables: Variables, shapes: Mapping[int, Shape]) -> dict[int, Shape]:
+    """Only these have a closed form under a common odds ratio. Another pair can take minutes."""
+    if larger := [k for k, shape in shapes.items() if shape[-2:] != (2, 2)]:
+        note(
+            "Under a common odds ratio, pairs with more than two levels on a side have no figures: "
+            f"{_titles(variables, larger)}. Merge some categories, or fit those tables."
+        )
+    return {k: shape for k, shape in shapes.items() if k not in larger}
+
+
+def _titles(variables: Variables, numbers: Iterable[int]) -> str:
+    return listing(" by ".join(column.title for column in variables.pairs[k]) for k in numbers)
 
 
 def _padded(shapes: Mapping[int, Shape], draws: int, most_cells: int) -> dict[int, Shape]:

@@ -157,3 +157,9 @@ def test_a_screen_against_a_common_odds_ratio(tmp_path):
     for line in pd.read_csv(tmp_path / "out.csv").itertuples():
         table = pd.read_csv(exam).value_counts(["band", "group", line.first])
         assert line.pi_star == pytest.approx(solve_multiway(table, NO_THREE_WAY).pi_star)
+
+
+def test_only_two_by_two_pairs_are_screened_for_a_common_odds_ratio():
+    with pytest.warns(TableNote, match="more than two levels on a side.*'v0 by v2'"):
+        screen = pairs(ANSWERS, ["v0"], against="v2", given="v3", model="common-odds-ratio")
+    assert screen.iloc[0].dropna().tolist() == ["v0", "v2", 600]
