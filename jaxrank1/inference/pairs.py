@@ -165,7 +165,8 @@ def _within_limits(variables: Variables, most: int) -> dict[int, Shape]:
     if large := [k for k, x in shapes.items() if x[-1] > MAX_LEVELS or math.prod(x) > most]:
         note(
             f"Pairs with more than {MAX_LEVELS} levels on both sides, or {most:,} cells, have no "
-            f"figures: {_titles(variables, large)}. Merge some categories, or bootstrap those tables."
+            f"figures: {_titles(variables, large)}. Merge some categories, or bootstrap those "
+            "tables."
         )
     return {k: shapes[k] for k in sorted(shapes.keys() - large)}
 
