@@ -151,6 +151,7 @@ def bootstrap_data(
             n_uncertified=whole.uncertified,
             _keys=data.batch.index,
             _uncut=ConfidenceInterval(whole.uncut_low, whole.uncut_high),
+            _limit_error=whole.limit_error,
             _find_residuals=functools.partial(
                 find_residuals, data, settings, count, request.confidence_level, allowance
             ),
@@ -174,6 +175,7 @@ class Bootstrapped(NamedTuple):
     adjusted: np.ndarray
     uncut_low: np.ndarray
     uncut_high: np.ndarray
+    limit_error: np.ndarray
 
 
 def bootstrap_each(

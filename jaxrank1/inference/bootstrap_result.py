@@ -69,6 +69,7 @@ class BootstrapResult(Result):
     _keys: Labels
     _uncut: ConfidenceInterval
     """The limits on π before they were cut to its possible values."""
+    _limit_error: Floats
     _find_residuals: Callable[[], Residuals]
     statistic: str = "pi"
 

@@ -42,7 +42,7 @@ def test_in_large_samples_it_is_nearly_the_normal_interval():
     result = compare(HAIR_EYE * 10**6, other * 10**6, seed=0)
     assert result.estimate == pytest.approx(true_pi(HAIR_EYE) - true_pi(other))
     halves = np.abs(np.array(result.confidence_interval) - result.estimate) / result.standard_error
-    assert ((halves > 1.9) & (halves < 2.5)).all()
+    assert ((halves > 1.9) & (halves < 2.25)).all()
     assert result.pvalue < 1e-6
 
 

@@ -5,18 +5,18 @@ from collections.abc import Callable
 import numpy as np
 
 Trial = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""Maps the indices of some problems, and a position t for each, to their scores and their π."""
+"""Maps the indices of some problems, and a position t for each, to their scores and values."""
 
 
 def find_crossing(
-    trial: Trial, score: np.ndarray, pi: np.ndarray, guess: np.ndarray, refinements: int
+    trial: Trial, score: np.ndarray, values: np.ndarray, guess: np.ndarray, refinements: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """π where the score turns positive on 0 ≤ t ≤ 1, and whether it ever does.
+    """The values, (V, T), where the score turns positive on 0 ≤ t ≤ 1, and whether it ever does.
 
-    `score` and `pi` are the values at t = 0. The search moves out from `guess` until it has a
+    `score` and `values` are those at t = 0. The search moves out from `guess` until it has a
     bracket, narrows that `refinements` times, and then interpolates.
     """
-    below = np.stack([np.zeros(len(pi)), score, pi])
+    below = np.vstack([np.zeros(len(score)), score, values])
     above = np.where(score > 0, below, np.nan)
     remaining = np.where(score > 0, 0, refinements + 1)
     while len(active := np.flatnonzero(remaining)):
@@ -27,16 +27,14 @@ def find_crossing(
         rise = np.maximum(low[1] - score[active], 1e-9)
         beyond = low[0] * np.clip(1.1 - low[1] / rise, 1.2, 2)
         t = np.where(np.isnan(inside), np.minimum(np.maximum(guess[active], beyond), 1), inside)
-        point = np.stack([t, *trial(active, t)])
+        point = np.vstack([t, *trial(active, t)])
         crossed = point[1] > 0
         above[:, active[crossed]] = point[:, crossed]
         below[:, active[~crossed]] = point[:, ~crossed]
         remaining[active] -= ~np.isnan(above[0, active])
         remaining[below[0] == 1] = 0
     found = ~np.isnan(above[0])
-    return np.where(
-        found, below[2] + (above[2] - below[2]) * _fraction(below, above), below[2]
-    ), found
+    return np.where(found, below + (above - below) * _fraction(below, above), below)[2:], found
 
 
 def _fraction(low: np.ndarray, high: np.ndarray) -> np.ndarray:

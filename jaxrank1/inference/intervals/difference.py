@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 
 from jaxrank1.inference.bootstrap_result import BootstrapResult
 from jaxrank1.inference.intervals.request import Request, normal_score
+from jaxrank1.models.model import quotient
 from jaxrank1.options import MIRRORED
 
-# A truth that is hard for one sample's upper limit can meet one that is hard for the other's lower
-# limit, and then their misses add up. So the limits that are combined are stricter ones.
+# Where the model holds, the upper limit is either exactly right or too low. It has no slack to
+# make up for a miss of the other sample's lower limit, so stricter limits are combined there.
 _STRICT_SHARE = 0.6
 
 Limited = Sequence[BootstrapResult]
@@ -75,14 +76,23 @@ def _calibrated(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # One limit alone is hardly nearer than one of two, so it holds as much noise.
     z = normal_score((1 - request.confidence_level) / 2)
-    cancelled = z * np.maximum(a[0].standard_error + b[0].standard_error - error, 0)
+    # The limits' errors are taken to combine as those of the estimates do.
+    own = a[0]._limit_error, b[0]._limit_error
+    joint = np.hypot(*own) * quotient(error, np.hypot(a[0].standard_error, b[0].standard_error))
+    cancelled = z * np.maximum(sum(own) - joint, 0)
 
-    def most(a: BootstrapResult, b: BootstrapResult) -> np.ndarray:
-        # A limit that stands at the last possible value has no noise in it to cancel.
-        uncut = a._uncut.high - b._uncut.low - cancelled
-        return np.minimum(a.confidence_interval.high - b.confidence_interval.low, uncut)
+    def most(a: Limited, b: Limited) -> np.ndarray:
+        usual, strict = (
+            # A limit that stands at the last possible value has no noise in it to cancel.
+            np.minimum(
+                x.confidence_interval.high - y.confidence_interval.low,
+                x._uncut.high - y._uncut.low - cancelled,
+            )
+            for x, y in zip(a, b, strict=True)
+        )
+        return np.where(a[1].confidence_interval.high == 1, strict, usual)
 
-    low, high = -most(b[1], a[1]), most(a[1], b[1])
+    low, high = -most(b, a), most(a, b)
     if request.alternative == "two-sided":
         # Where nothing cancels, as when both reach π = 1, the intervals as shown are enough.
         first, second = a[0].confidence_interval, b[0].confidence_interval

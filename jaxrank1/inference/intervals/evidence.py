@@ -67,6 +67,12 @@ class Evidence:
         lost = mass(empty).ravel() - lines + (len(axes) - 1) * empty.all(tuple(axes))
         return np.maximum(self.model.degrees_of_freedom - lost.reshape(len(self), -1).sum(1), 0)
 
+    @functools.cached_property
+    def signal(self) -> np.ndarray:
+        """The share of each table's X² that is not noise."""
+        pearson = self.n * mass(quotient((self.p - self.closest) ** 2, self.closest)).ravel()
+        return quotient(np.maximum(pearson - self.degrees_of_freedom, 0), pearson)
+
     def expected(self, which: np.ndarray, p: np.ndarray) -> np.ndarray:
         """The populations `p`, scaled to the totals that the design fixed."""
         return self.samples.sampling.expected(self._in_place_of(which, p))

@@ -123,7 +123,8 @@ def likelihood_limit(
         return np.sqrt(2 * n[which] * least) - critical, share
 
     guess = quotient(1 / np.sqrt(n), 1 - pi) + (pi == 1)
-    return find_crossing(trial, np.full(len(p), -critical), pi, guess, _LIMIT_REFINEMENTS)[0]
+    (limit,), _ = find_crossing(trial, np.full(len(p), -critical), pi, guess, _LIMIT_REFINEMENTS)
+    return limit
 
 
 def _divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ high side: the hard case for a lower limit.
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,16 @@ _WINDOW = 4
 _REFINEMENTS = 1
 _TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 10
 _LUCK = 0.75  # Of the test's normal score.
+_DOUBT = 0.2  # The share of a trial's bias that may come from noise in its population.
 _HIDDEN, _HIDDEN_IN_STRATA = 3, 4  # Times the bias upwards that resamples show.
 _SURE_ERRORS = 4.5
+
+
+class LowerLimit(NamedTuple):
+    limit: np.ndarray
+    """It may lie below the `sure_share`."""
+    bias: np.ndarray
+    """The estimate's, in the population at the limit."""
 
 
 def draws_per_trial(n_resamples: int) -> int:
@@ -37,31 +46,34 @@ def typical_solves(n_resamples: int, cells: int) -> int:
     return _TYPICAL_TRIALS * draws_per_trial(n_resamples) + _TYPICAL_STEPS * probes
 
 
-def lower_limit(data: Evidence, z: float) -> np.ndarray:
-    """The limit whose test has the normal score `z`. It may lie below the `sure_share`."""
+def lower_limit(data: Evidence, z: float) -> LowerLimit:
+    """The limit whose test has the normal score `z`."""
     # Enough to pass the critical value several times over, since ties slow the descent.
     path = _Descent(data, steps=math.ceil((3 * z + 8) / _STRIDE) + _WINDOW // 2)
     everyone, count = np.arange(len(data)), draws_per_trial(data.n_resamples)
-    start = path.at(everyone, np.zeros(len(data)))
-    draws, pi = data.estimates(everyone, start, count), data.pi(everyone, start)
-    # A table can fit better than its noise allows. That is luck, and must not empty the interval.
-    believed = np.minimum(data.estimate, critical_value(draws, _LUCK * z))
-    believed -= precision.tolerance(draws.dtype)
-    score = believed - critical_value(draws, z)
-    excess = score.copy()
-    del draws
+    believed, excess = data.estimate.copy(), np.empty(len(data))
 
     def trial(which: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         p = path.at(which, t)
-        excess[which] = believed[which] - critical_value(data.estimates(which, p, count), z)
-        return excess[which], data.pi(which, p)
+        draws, pi = data.estimates(which, p, count), data.pi(which, p)
+        if not t.any():
+            # A table can fit better than its noise allows. That luck must not empty the interval.
+            believed[:] = np.minimum(believed, critical_value(draws, _LUCK * z))
+            believed[:] -= precision.tolerance(draws.dtype)
+        bias = draws.mean(1, dtype=float) - pi
+        # The test's level already allows for the bias of two optima that tie.
+        doubt = _DOUBT * np.maximum(bias - data.standard_error[which] / 2, np.maximum(-bias, 0))
+        excess[which] = believed[which] - critical_value(draws, z) - doubt
+        return excess[which], np.stack([pi, bias])
 
+    score, start = trial(everyone, np.zeros(len(data)))
     errors = np.clip(-score / (data.standard_error + 1 / data.n), 0, z + 3)
     guess = (1.3 * errors + 1.5) / (path.steps * _STRIDE)
-    limit, found = find_crossing(trial, score, pi, guess, _REFINEMENTS)
+    (limit, bias), found = find_crossing(trial, score, start, guess, _REFINEMENTS)
     # Past the end of the path, the estimate's errors are taken to stay as they are there.
     limit = np.where(found, limit, limit + excess)
-    return np.minimum(limit, data.estimate - z * data.standard_error - _most_bias(data))
+    most = data.estimate - z * data.standard_error - _most_bias(data)
+    return LowerLimit(np.minimum(limit, most), bias)
 
 
 def _most_bias(data: Evidence) -> np.ndarray:
@@ -99,11 +111,11 @@ class _Descent:
     def __init__(self, data: Evidence, steps: int) -> None:
         self._data, self.steps = data, steps
         self._roots = np.empty((steps + 1, *data.p.shape))
-        freedom = data.degrees_of_freedom
-        self._roots[0] = np.sqrt(_without_noise(data.p, data.closest, freedom / data.n))
+        kept = each(np.sqrt(data.signal), data.p)
+        self._roots[0] = np.sqrt(kept * data.p + (1 - kept) * data.closest)
         self._taken = np.zeros(len(data), int)
         # How far a table must move before a test can tell grows like this root.
-        self._stride = _STRIDE * np.maximum(freedom / 9, 1) ** 0.25
+        self._stride = _STRIDE * np.maximum(data.degrees_of_freedom / 9, 1) ** 0.25
 
     def at(self, which: np.ndarray, t: np.ndarray) -> np.ndarray:
         """The populations at the fractions `t` of the way."""
@@ -146,13 +158,6 @@ def _orthogonal(cells: int, count: int, step: int) -> np.ndarray:
     """Directions (count, cells) that move each cell by about 1. They are the same in every call."""
     axes = np.linalg.qr(np.random.default_rng(step).standard_normal((cells, count)))[0]
     return (axes.T * math.sqrt(cells)).astype(np.float32)
-
-
-def _without_noise(p: np.ndarray, fit: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """`p`, drawn towards the model's `fit` until its X² / n has lost what `noise` adds to it."""
-    pearson = mass(quotient((p - fit) ** 2, fit))
-    kept = np.sqrt(quotient(np.maximum(pearson - each(noise, p), 0), pearson))
-    return kept * p + (1 - kept) * fit
 
 
 def sure_share(data: Evidence) -> np.ndarray:

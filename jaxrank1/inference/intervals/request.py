@@ -12,16 +12,19 @@ from jaxrank1.inference.intervals import lower, upper
 from jaxrank1.inference.intervals.evidence import Evidence
 from jaxrank1.inference.intervals.likelihood import likelihood_limit
 from jaxrank1.messages import one_of
+from jaxrank1.models.model import quotient
 from jaxrank1.options import Alternative, Interval
 
 MAX_CONFIDENCE_LEVEL = 0.99999
 
 # The level of each limit's test, as a share of the interval's error rate. The truths that are hard
 # for one limit are easy for the other, so two limits need not split the rate. But the lower one
-# misses twice as often as its level where optima tie, and the upper one a little more often than
-# its level where the counts are small.
+# misses up to twice as often as its level where optima tie, and the upper one a little more often
+# than its level where the counts are small.
 _LOWER_SHARE = {"two-sided": 0.5, "greater": 0.55}
 _UPPER_SHARE = {"two-sided": 0.9, "less": 0.95}
+# Going further gains where many cells are tight, and loses where they only seem to be.
+_TOWARDS_MIDDLE = 0.88
 
 
 class Limits(NamedTuple):
@@ -33,6 +36,7 @@ class Limits(NamedTuple):
     uncut_low: np.ndarray
     uncut_high: np.ndarray
     """The limits before they were cut to the values that π can have."""
+    limit_error: np.ndarray
 
 
 class Request(NamedTuple):
@@ -82,29 +86,47 @@ def limits_for(requests: Sequence[Request], data: Evidence) -> list[Limits]:
     tests = functools.cache(lambda: upper.UpperLimits(data))
 
     @functools.cache
-    def calibrated(request: Request) -> tuple[np.ndarray, np.ndarray]:
-        low, high, errors = np.zeros(len(data)), np.ones(len(data)), 1 - request.confidence_level
+    def calibrated(request: Request) -> tuple[lower.LowerLimit, np.ndarray]:
+        low, high = lower.LowerLimit(*np.zeros((2, len(data)))), np.ones(len(data))
         if share := _LOWER_SHARE.get(request.alternative):
-            low = lower.lower_limit(data, normal_score(share * errors))
+            low = lower.lower_limit(data, normal_score(share * (1 - request.confidence_level)))
         if share := _UPPER_SHARE.get(request.alternative):
-            high = tests().limit(normal_score(share * errors))
+            high = tests().limit(normal_score(share * (1 - request.confidence_level)))
         return low, high
 
     def limits(request: Request) -> Limits:
         if request.interval == "calibrated":
-            uncut, least = calibrated(request), lower.sure_share(data)
-            # The middle of one fixed interval, so that the estimate does not follow the request.
-            low, high = calibrated(_USUAL)
-            adjusted = (np.maximum(low, least) + high) / 2
+            (low, _), high = calibrated(request)
+            uncut, least = (low, high), lower.sure_share(data)
+            # These come from one fixed interval, so that they don't follow the request.
+            usual = calibrated(_USUAL)
+            adjusted, error = _adjusted(data, *usual, least), _limit_error(data, *usual)
         else:
             uncut, least = _textbook(request, data), np.zeros(len(data))
-            adjusted = data.estimate - data.bias
+            adjusted, error = data.estimate - data.bias, data.standard_error
         low, high = np.maximum(uncut[0], least), uncut[1]
         high = np.ones(len(data)) if request.alternative == "greater" else np.clip(high, 0, 1)
         low = np.zeros(len(data)) if request.alternative == "less" else np.clip(low, 0, high)
-        return Limits(low, high, np.clip(adjusted, low, high), *uncut)
+        return Limits(low, high, np.clip(adjusted, low, high), *uncut, error)
 
     return list(map(limits, requests))
+
+
+def _adjusted(
+    data: Evidence, low: lower.LowerLimit, high: np.ndarray, least: np.ndarray
+) -> np.ndarray:
+    """Most of the way to the interval's middle, less the bias that remains at its lower limit.
+
+    That bias tells ties from tight cells, but only as far as the table's pattern is not noise.
+    """
+    middle = (np.maximum(low.limit, least) + high) / 2
+    return data.estimate + _TOWARDS_MIDDLE * (middle - data.estimate) - data.signal**2 * low.bias
+
+
+def _limit_error(data: Evidence, low: lower.LowerLimit, high: np.ndarray) -> np.ndarray:
+    """About the limits' own standard error. The more bias they allow for, the steadier they are."""
+    noise = 2 * normal_score(_USUAL.alpha) * data.standard_error
+    return data.standard_error * np.sqrt(quotient(noise, np.maximum(high - low.limit, noise)))
 
 
 def _textbook(request: Request, data: Evidence) -> tuple[np.ndarray, np.ndarray]:
