@@ -25,7 +25,7 @@ _WINDOW = 4
 _REFINEMENTS = 1
 _TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 10
 _LUCK = 0.75  # Of the test's normal score.
-_DOUBT = 0.2  # The share of a trial's bias that may come from noise in its population.
+_DOUBT = 0.25  # The share of a trial's bias that may come from noise in its population.
 _HIDDEN, _HIDDEN_IN_STRATA = 3, 4  # Times the bias upwards that resamples show.
 _SURE_ERRORS = 4.5
 
@@ -61,8 +61,8 @@ def lower_limit(data: Evidence, z: float) -> LowerLimit:
             believed[:] = np.minimum(believed, critical_value(draws, _LUCK * z))
             believed[:] -= precision.tolerance(draws.dtype)
         bias = draws.mean(1, dtype=float) - pi
-        # The test's level already allows for the bias of two optima that tie.
-        doubt = _DOUBT * np.maximum(bias - data.standard_error[which] / 2, np.maximum(-bias, 0))
+        # The test's level already allows for a standard error upwards, as from a few ties.
+        doubt = _DOUBT * np.maximum(bias - data.standard_error[which], np.maximum(-bias, 0))
         excess[which] = believed[which] - critical_value(draws, z) - doubt
         return excess[which], np.stack([pi, bias])
 

@@ -23,8 +23,6 @@ MAX_CONFIDENCE_LEVEL = 0.99999
 # than its level where the counts are small.
 _LOWER_SHARE = {"two-sided": 0.5, "greater": 0.55}
 _UPPER_SHARE = {"two-sided": 0.9, "less": 0.95}
-# Going further gains where many cells are tight, and loses where they only seem to be.
-_TOWARDS_MIDDLE = 0.88
 
 
 class Limits(NamedTuple):
@@ -115,12 +113,11 @@ def limits_for(requests: Sequence[Request], data: Evidence) -> list[Limits]:
 def _adjusted(
     data: Evidence, low: lower.LowerLimit, high: np.ndarray, least: np.ndarray
 ) -> np.ndarray:
-    """Most of the way to the interval's middle, less the bias that remains at its lower limit.
+    """The interval's middle, less the bias that remains at its lower limit.
 
     That bias tells ties from tight cells, but only as far as the table's pattern is not noise.
     """
-    middle = (np.maximum(low.limit, least) + high) / 2
-    return data.estimate + _TOWARDS_MIDDLE * (middle - data.estimate) - data.signal**2 * low.bias
+    return (np.maximum(low.limit, least) + high) / 2 - data.signal**2 * low.bias
 
 
 def _limit_error(data: Evidence, low: lower.LowerLimit, high: np.ndarray) -> np.ndarray:
