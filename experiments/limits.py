@@ -48,7 +48,7 @@ LARGE_CALLS = [
     "solve(cells(1000, 1000), time_limit=5)",
     "solve(cells(2, 5_000_000)).residual",
     "solve_multiway(cells(7, 7, 6), time_limit=5)",
-    "solve_multiway(cells(100, 100, 100), time_limit=5)",
+    "solve_multiway(cells(50, 50, 50), time_limit=5)",
 ]
 MANY_SHAPES = "[solve(cells(15 + k, 14 + k % 5), time_limit=0.01) for k in range(100)]"
 
