@@ -1,6 +1,6 @@
 """How often intervals hold the true π, the adjusted estimate's error, and the size of the test.
 
-    python -m experiments.coverage [--tables FOLDER] [--samples 2000] [--only TEXT] [--plot FILE]
+    python -m experiments.coverage [--tables FOLDER] [--samples 2000] [--only TEXT] [--slow]
 
 Some truths are published tables that this repository does not ship. They are used if FOLDER holds
 them as CSV files.
@@ -12,7 +12,7 @@ import numpy as np
 
 import jaxrank1
 from experiments.measuring import heading, row
-from experiments.truths import MODEL_OPTIONS, arguments, interval_cases, null_cases
+from experiments.truths import MODEL_OPTIONS, arguments, interval_cases, null_cases, slow_cases
 
 ROUNDING = 1e-9
 
@@ -76,6 +76,7 @@ def plot(lines, path):
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--only", default="", help="a part of the names of the truths to run")
+    parser.add_argument("--slow", action="store_true", help="the largest tables instead")
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
 
@@ -84,13 +85,15 @@ def main():
         *("Percentile", "Likelihood", "Bias", "Adjusted RMSE"),
     )
     lines = []
-    for case in interval_cases(options.tables):
+    for case in (slow_cases if options.slow else interval_cases)(options.tables):
         if options.only in case.name:
             cells, *coverage = measure(case, options.samples, options.n_resamples)
             row(*cells)
             lines.append((f"{case.name}, n = {case.n:,}", case.level, *coverage))
     if options.plot:
         plot(lines, options.plot)
+    if options.slow:
+        return
 
     heading("Null", "n", "Rejected at 5%")
     for case in null_cases():

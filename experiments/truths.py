@@ -96,37 +96,46 @@ def interval_cases(folder):
     ucb = np.stack(list(admissions.values()), 2)
     ucb_null = ucb.sum(1, keepdims=True) * ucb.sum(0, keepdims=True) / ucb.sum((0, 1))
     strata = np.repeat([[[1.2], [0.8]], [[0.8], [1.2]]], 100, 2)
+    opposed = np.stack([1 + np.eye(2), 2 - np.eye(2)] * 10, 2)
     given = {"groups": [-3, -2], "given": -1}
+    common = {"model": "common-odds-ratio", **given}
     ninety, ninety_nine = {"confidence_level": 0.9}, {"confidence_level": 0.99}
     less, greater = {"alternative": "less"}, {"alternative": "greater"}
     cases = [
         Case("E", E, 592, tuned=True),
-        Case("0.8 E + 0.2 H", 0.8 * E + 0.2 * H, 592),
+        Case("0.8 E + 0.2 H", 0.8 * E + 0.2 * H, 592, tuned=True),
         Case("0.85 U + one cell", ONE_CELL, 1000, tuned=True),
         Case("0.7 U + diagonal", DIAGONAL, 1000, tuned=True),
         Case("H", H, 40, tuned=True),
         Case("H", H, 592, tuned=True),
-        Case("H", H, 5920),
-        Case("jobsat + 0.5", read(folder, "jobsat", 0.5), 96),
+        Case("H", H, 5920, tuned=True),
+        Case("jobsat + 0.5", read(folder, "jobsat", 0.5), 96, tuned=True),
         Case("income_children", read(folder, "income_children"), 25263),
         Case("visual_acuity_women", read(folder, "visual_acuity_women"), 7477),
         Case("glass", read(EXAMPLES, "glass"), 3500, tuned=True),
         Case("hauser79", read(folder, "hauser79"), 19912),
+        Case("danish_income_urban", read(folder, "danish_income_urban"), 5144),
         Case("arthritis", read(folder, "arthritis"), 84),
         Case("6x3, half of draft1970", read(EXAMPLES, "draft1970")[::2], 183),
         Case("[[4, 1], [1, 4]]", TWO_TIED, 20),
         Case("[[4, 1], [1, 4]]", TWO_TIED, 200, tuned=True),
-        Case("diagonal 3x3", np.eye(3), 90),
+        Case("diagonal 3x3", np.eye(3), 90, tuned=True),
         Case("four tied optima", FOUR_TIED, 400, tuned=True),
         Case("five tied optima", 1 + 30 * np.eye(5), 900, tuned=True),
-        Case("seven tied optima", 1 + 60 * np.eye(7), 2000, large=True),
+        Case("seven tied optima", 1 + 60 * np.eye(7), 2000, tuned=True, large=True),
+        Case("eight tied optima", 1 + 80 * np.eye(8), 2400, large=True),
         Case("banded 4x4, six zeros", banded, 100, tuned=True),
         Case("3x3, 0.8 uniform + one cell", spiked(0.8, first_cells(3, 3)), 500, tuned=True),
         Case("U, diagonal 20% low", LOW_DIAGONAL, 1600, tuned=True),
-        Case("5x5, diagonal 25% low", 1 - 0.25 * np.eye(5), 2000),
+        Case("5x5, diagonal 25% low", 1 - 0.25 * np.eye(5), 2000, tuned=True),
+        Case("7x7, diagonal 30% low", 1 - 0.3 * np.eye(7), 2500, large=True),
+        Case("8x8, diagonal 25% low", 1 - 0.25 * np.eye(8), 3840, tuned=True, large=True),
+        Case("5x5, 0.7 uniform + three cells", spiked(0.7, first_cells(5, 5, 3)), 3000),
+        Case("3x7, rough", rough(3, 7, 0.5, 4), 300),
+        Case("4x6, exp(1.5xy)", trend(4, 6, 1.5), 400),
         Case("5x4, rough", rough(5, 4, 0.2, 1), 1200),
         Case("2x6 trend", np.array([[5, 4, 3, 2, 1, 1], [1, 1, 2, 3, 4, 5]]), 150, tuned=True),
-        Case("5x5, exp(3xy)", trend(5, 5, 3), 200),
+        Case("5x5, exp(3xy)", trend(5, 5, 3), 200, tuned=True),
         Case("6x6, exp(xy)", trend(6, 6, 1), 1500, tuned=True),
         Case("6x6, uniform", np.ones((6, 6)), 100, tuned=True),
         Case("6x6, uniform", np.ones((6, 6)), 2000, tuned=True),
@@ -143,8 +152,14 @@ def interval_cases(folder):
         Case("E + stayers, free diagonal", STAYERS, 1000, {"free": "diagonal"}),
         Case("ucb_admissions, given Dept", ucb, 4526, given),
         Case("its conditional independence fit", ucb_null, 4526, given),
-        Case("2x100, 0.8 uniform + ten cells", spiked(0.8, first_cells(100, 2, 10)).T, 5000),
+        Case(
+            "2x100, 0.8 uniform + ten cells",
+            spiked(0.8, first_cells(100, 2, 10)).T,
+            5000,
+            tuned=True,
+        ),
         Case("100 strata, odds ratio 2.25", strata, 10_000, given, tuned=True, large=True),
+        Case("20 strata, odds ratios 4 and 1/4, one in common", opposed, 4000, common, large=True),
         Case(
             "100x3, sparse + 20 cells",
             spiked(0.8, first_cells(100, 3, 20)),
@@ -154,6 +169,22 @@ def interval_cases(folder):
         ),
         Case("100x3, rough", rough(100, 3, 0.3, 2), 9000, large=True),
         Case("occupational_status, 8x8", read(folder, "occupational_status"), 3498, large=True),
+    ]
+    return [case for case in cases if case.truth is not None]
+
+
+def slow_cases(folder):
+    """Each sample takes seconds."""
+    cases = [
+        Case("200x4, rough", rough(200, 4, 0.3, 3), 24_000, large=True),
+        Case(
+            "1000x3, 0.8 uniform + 100 cells",
+            spiked(0.8, first_cells(1000, 3, 100)),
+            90_000,
+            large=True,
+        ),
+        Case("friend_15, 15x15", read(folder, "friend_15"), 2804, large=True),
+        Case("author_letters, 26x12", read(folder, "author_letters"), 83_647, large=True),
     ]
     return [case for case in cases if case.truth is not None]
 

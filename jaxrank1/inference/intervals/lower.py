@@ -62,7 +62,8 @@ def lower_limit(data: Evidence, z: float) -> LowerLimit:
             believed[:] -= precision.tolerance(draws.dtype)
         bias = draws.mean(1, dtype=float) - pi
         # The test's level already allows for a standard error upwards, as from a few ties.
-        doubt = _DOUBT * np.maximum(bias - data.standard_error[which], np.maximum(-bias, 0))
+        error = data.standard_error[which]
+        doubt = np.clip(_DOUBT * np.maximum(bias - error, -bias), 0, error)
         excess[which] = believed[which] - critical_value(draws, z) - doubt
         return excess[which], np.stack([pi, bias])
 
