@@ -25,7 +25,7 @@ _WINDOW = 4
 _REFINEMENTS = 1
 _TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 10
 _LUCK = 0.75  # Of the test's normal score.
-_DOUBT = 0.25  # The share of a trial's bias that may come from noise in its population.
+_DOUBT = 0.4  # The share of a trial's bias that may come from noise in its population.
 _HIDDEN, _HIDDEN_IN_STRATA = 3, 4  # Times the bias upwards that resamples show.
 _SURE_ERRORS = 4.5
 
