@@ -67,6 +67,13 @@ class Estimator:
             return self
         return Settings(dtype=self.place.dtype).estimator(self.model, 1)
 
+    def for_slopes(self) -> "Estimator":
+        """For values of π that only point a way: the local search, where a proof is much dearer."""
+        if self.on_device or self.route[0].method != "branch":
+            return self
+        local = Settings("local", self.place.dtype).estimator(self.model, 1)
+        return local if 2 * local.operations < self.operations else self
+
     def solve(self, tables: np.ndarray, run: Run) -> Estimate:
         """Solve tables (N, *shape). An invalid one gives NaN."""
         job = Job(self, Stack(tables, self.model.shape))

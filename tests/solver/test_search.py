@@ -8,9 +8,11 @@ import pytest
 
 from jaxrank1 import solve
 from jaxrank1.core import profile
+from jaxrank1.models.independence import Independence
 from jaxrank1.runtime.place import choose_place
 from jaxrank1.solver.branch import search
 from jaxrank1.solver.branch.proof import Proof
+from jaxrank1.solver.estimator import Settings
 from jaxrank1.solver.two_way import two_way_route
 from tests.oracles import assert_feasible, awkward_tables, shared_table
 from tests.solver.routes import solve_by
@@ -165,3 +167,13 @@ def test_auto_takes_the_quicker_proof(shape, count, dtype, method, proves):
     with profile.assuming(profile.cpu()):
         route = two_way_route("auto", shape, count, choose_place(dtype))
     assert (route[0].method, not route[-1].open_ended) == (method, proves)
+
+
+@pytest.mark.parametrize(
+    ("shape", "method"),
+    [((4, 4), "exact"), ((12, 12), "branch"), ((200, 4), "branch"), (LARGE, "local")],
+)
+def test_slopes_go_unproven_only_where_a_proof_is_dear(shape, method):
+    with profile.assuming(profile.cpu()):
+        estimator = Settings().estimator(Independence(shape), 1000).for_slopes()
+    assert estimator.route[0].method == method
