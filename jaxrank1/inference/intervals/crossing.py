@@ -3,18 +3,24 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Trial = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Maps the indices of some problems, and a position t for each, to their scores and values."""
 
 
 def find_crossing(
-    trial: Trial, score: np.ndarray, values: np.ndarray, guess: np.ndarray, refinements: int
+    trial: Trial,
+    score: np.ndarray,
+    values: np.ndarray,
+    guess: np.ndarray,
+    refinements: int,
+    close: ArrayLike = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values, (V, T), where the score turns positive on 0 ≤ t ≤ 1, and whether it ever does.
 
     `score` and `values` are those at t = 0. The search moves out from `guess` until it has a
-    bracket, narrows that `refinements` times, and then interpolates.
+    bracket, narrows that `refinements` times or until an end scores `close` to 0, and interpolates.
     """
     below = np.vstack([np.zeros(len(score)), score, values])
     above = np.where(score > 0, below, np.nan)
@@ -32,7 +38,7 @@ def find_crossing(
         above[:, active[crossed]] = point[:, crossed]
         below[:, active[~crossed]] = point[:, ~crossed]
         remaining[active] -= ~np.isnan(above[0, active])
-        remaining[below[0] == 1] = 0
+        remaining[(below[0] == 1) | (np.minimum(-below[1], above[1]) < close)] = 0
     found = ~np.isnan(above[0])
     return np.where(found, below + (above - below) * _fraction(below, above), below)[2:], found
 

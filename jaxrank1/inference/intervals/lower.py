@@ -22,10 +22,11 @@ _PROBE = 0.15
 _LEAST_ROOT = 1e-3  # So that a fixed total always has cells to fall in.
 _MOST_DIRECTIONS = 32
 _WINDOW = 4
-_REFINEMENTS = 1
+_REFINEMENTS, _CLOSE = 3, 0.2  # The latter in standard errors of the estimate.
 _TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 10
 _LUCK = 0.75  # Of the test's normal score.
-_DOUBT = 0.4  # The share of a trial's bias that may come from noise in its population.
+_DOUBT = 0.3  # The share of a trial's bias that may come from noise in its population.
+_OF_TWO_TIES = 0.75  # In standard errors.
 _HIDDEN, _HIDDEN_IN_STRATA = 3, 4  # Times the bias upwards that resamples show.
 _SURE_ERRORS = 4.5
 
@@ -61,16 +62,18 @@ def lower_limit(data: Evidence, z: float) -> LowerLimit:
             believed[:] = np.minimum(believed, critical_value(draws, _LUCK * z))
             believed[:] -= precision.tolerance(draws.dtype)
         bias = draws.mean(1, dtype=float) - pi
-        # The test's level already allows for a standard error upwards, as from a few ties.
+        # The test's level already allows for the bias upwards of two optima that tie.
         error = data.standard_error[which]
-        doubt = np.clip(_DOUBT * np.maximum(bias - error, -bias), 0, error)
+        doubt = np.clip(_DOUBT * np.maximum(bias - _OF_TWO_TIES * error, -bias), 0, error)
         excess[which] = believed[which] - critical_value(draws, z) - doubt
         return excess[which], np.stack([pi, bias])
 
     score, start = trial(everyone, np.zeros(len(data)))
     errors = np.clip(-score / (data.standard_error + 1 / data.n), 0, z + 3)
     guess = (1.3 * errors + 1.5) / (path.steps * _STRIDE)
-    (limit, bias), found = find_crossing(trial, score, start, guess, _REFINEMENTS)
+    (limit, bias), found = find_crossing(
+        trial, score, start, guess, _REFINEMENTS, _CLOSE * data.standard_error
+    )
     # Past the end of the path, the estimate's errors are taken to stay as they are there.
     limit = np.where(found, limit, limit + excess)
     most = data.estimate - z * data.standard_error - _most_bias(data)
