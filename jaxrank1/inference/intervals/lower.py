@@ -25,8 +25,7 @@ _WINDOW = 4
 _REFINEMENTS, _CLOSE = 3, 0.2  # The latter in standard errors of the estimate.
 _TYPICAL_TRIALS, _TYPICAL_STEPS = 4, 10
 _LUCK = 0.75  # Of the test's normal score.
-_DOUBT = 0.3  # The share of a trial's bias that may come from noise in its population.
-_OF_TWO_TIES = 0.75  # In standard errors.
+_DOUBT = 0.3  # The share of a trial's bias downwards that may come from noise in its population.
 _HIDDEN, _HIDDEN_IN_STRATA = 3, 4  # Times the bias upwards that resamples show.
 _SURE_ERRORS = 4.5
 
@@ -62,9 +61,9 @@ def lower_limit(data: Evidence, z: float) -> LowerLimit:
             believed[:] = np.minimum(believed, critical_value(draws, _LUCK * z))
             believed[:] -= precision.tolerance(draws.dtype)
         bias = draws.mean(1, dtype=float) - pi
-        # The test's level already allows for the bias upwards of two optima that tie.
+        # A population that is fitted to data shows too few of its ties, and too many tight cells.
         error = data.standard_error[which]
-        doubt = np.clip(_DOUBT * np.maximum(bias - _OF_TWO_TIES * error, -bias), 0, error)
+        doubt = np.clip(np.maximum(bias - error, -_DOUBT * bias), 0, error)
         excess[which] = believed[which] - critical_value(draws, z) - doubt
         return excess[which], np.stack([pi, bias])
 
@@ -145,7 +144,8 @@ class _Descent:
         directions = _orthogonal(cells, _directions(data.n_resamples, cells), step)
         probes = _PROBE * error[..., None] * np.concatenate([directions, -directions])
         moved = np.maximum(root[:, None] + probes, _LEAST_ROOT * error[..., None]) ** 2
-        pi = data.pi(which.repeat(2 * len(directions)), moved.reshape(-1, *shape))
+        probed = data.expected(which.repeat(2 * len(directions)), moved.reshape(-1, *shape))
+        pi = data.estimator.for_slopes().pi(probed, data.run)[0].astype(float)
         rise = np.subtract(*pi.reshape(len(which), 2, -1).swapaxes(0, 1))
         rise = quotient(rise, np.sqrt(len(directions) * (rise**2).sum(1, keepdims=True)))
         slope = np.einsum("td,dc->tc", rise, directions)
