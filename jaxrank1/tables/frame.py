@@ -87,8 +87,11 @@ class Column:
             return distinct(self.cells.tolist())
         import pandas as pd
 
+        # pandas 2 warns of its own wrapper around a NumPy array.
+        wrapped = isinstance(self.cells, pd.arrays.NumpyExtensionArray)
+        cells = np.asarray(self.cells) if wrapped else self.cells
         try:
-            codes, found = pd.factorize(self.cells, sort=self.ordered)  # type: ignore[call-overload]
+            codes, found = pd.factorize(cells, sort=self.ordered)  # type: ignore[arg-type]
         except (TypeError, NotImplementedError):  # Lists and structures are not hashable.
             return distinct(list(map(str, self.cells)))
         # A missing cell has the code −1, and so takes the last value.

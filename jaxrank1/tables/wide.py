@@ -83,7 +83,8 @@ def _labels(frame: Frame, stubs: Sequence[Column], data: Sequence[Column]) -> La
     names: list[Hashable] = [None, None]
     if frame.axes:
         own, chosen = frame.columns[frame.indexed :], set(data)
-        rows, cols = frame.axes[0], frame.axes[1][[column in chosen for column in own]]
+        (rows, cols), kept = frame.axes, [column in chosen for column in own]
+        cols = cols if all(kept) else cols[kept]  # In pandas 2, a selection is never a RangeIndex.
         names = [axis.name for axis in frame.axes]
     if len(stubs) > frame.indexed:
         lines = zip(*map(shown, stubs), strict=True)
