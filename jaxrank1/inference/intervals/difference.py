@@ -17,8 +17,8 @@ from jaxrank1.inference.intervals.request import Request, normal_score
 from jaxrank1.models.model import quotient
 from jaxrank1.options import MIRRORED
 
-# Where the model holds, the upper limit is either exactly right or too low. It has no slack to
-# make up for a miss of the other sample's lower limit, so stricter limits are combined there.
+# If π has its last possible value, the limit on that side is either exactly right or wrong. It has
+# no slack to make up for a miss of the other sample's, so stricter limits are combined there.
 _STRICT_SHARE = 0.6
 
 Limited = Sequence[BootstrapResult]
@@ -90,7 +90,8 @@ def _calibrated(
             )
             for x, y in zip(a, b, strict=True)
         )
-        return np.where(a[1].confidence_interval.high == 1, strict, usual)
+        at_floor = b[1]._uncut.low < b[1].confidence_interval.low
+        return np.where((a[1].confidence_interval.high == 1) | at_floor, strict, usual)
 
     low, high = -most(b, a), most(a, b)
     if request.alternative == "two-sided":
