@@ -46,6 +46,7 @@ def samples(options):
     cases = [
         Case("E", truths.E, 100),
         Case("E", truths.E, 10_000),
+        Case("6x6, uniform", np.ones((6, 6)), 100),
         Case("0.85 U + one cell", truths.ONE_CELL, 300),
         Case("0.85 U + one cell", truths.ONE_CELL, 10_000),
         Case("0.7 U + diagonal", truths.DIAGONAL, 1000),
