@@ -22,8 +22,8 @@ PI_STAR_AXIS = "π*, the mixture index of fit"
 _MOST_CELLS = 12
 _LEAST_STABILITY = 0.5
 _NOTES = {
-    "calibrated": "Chance lowers the estimate of pi, and raises that of pi*. The adjusted estimate "
-    "and the interval allow for it.",
+    "calibrated": "Chance biases the estimate, most often towards a higher pi*. The adjusted "
+    "estimate and the interval allow for it.",
     "percentile": "This interval often misses the true value. The calibrated one keeps its level.",
     "likelihood": "This is the limit of Rudas, Clogg and Lindsay, for reproducing published work. "
     "It is fit only for large samples from tables far from the model. Near the model it nearly "
