@@ -14,7 +14,7 @@ from jaxrank1.display.tidy import Tidy
 from jaxrank1.inference.intervals.evidence import drawn_tables
 from jaxrank1.inference.intervals.likelihood import RatioTest, likely_start
 from jaxrank1.inference.samples import Data, Samples
-from jaxrank1.models.model import Model, mass, quotient
+from jaxrank1.models.model import Model, each, mass, quotient
 from jaxrank1.options import EachTable
 from jaxrank1.runtime.run import Run
 from jaxrank1.sampling.seeds import Stream
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _MOST_DRAWS = 499
 _MOST_VALUES = 2**24  # Of the draws that are in hand for their quantiles.
 _ROUNDS = 20
+_CLOSE_SCORES = 3  # Normal scores this near don't tell two splits apart, in a resample of a sample.
 _ROUNDING = 1e-6  # Relative to the cell.
 
 
@@ -125,7 +126,7 @@ def find_residuals(
 def _resampled(
     samples: Samples, estimator: Estimator, count: int, level: float, more: np.ndarray, run: Run
 ) -> Columns:
-    """In proportions. The upper limits come from plain fits, and the rest from enlarged ones."""
+    """In proportions. Upper limits come from each draw's most, and the rest from its least."""
     model, populations, tail = samples.model, samples.populations(Stream.RESAMPLES), (1 - level) / 2
 
     def fit(p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -138,8 +139,12 @@ def _resampled(
         starts = likely_start(model, p, fitted, quotient(rise, 1 - pi)), model.closest(p)
         n, parameters = np.outer([samples.n[k], cells - model.degrees_of_freedom], np.ones(len(p)))
         test = RatioTest(model, p, n, parameters)
-        rest = test.best(starts, pi + rise, _ROUNDS).rest
-        return np.stack([p - fitted, np.where(rest > _ROUNDING * p, rest, 0)], 1)
+        one, other = test.peaks(starts, pi + rise, _ROUNDS)
+        # Two splits that are nearly as likely both count, since the fit's bias favours one.
+        close = each(np.abs(one.score - other.score) < _CLOSE_SCORES, p)
+        rests = np.where(close, [one.rest, other.rest], one.or_better(other).rest)
+        most, least = np.maximum(rests.max(0), p - fitted), rests.min(0)
+        return np.stack([most, np.where(least > _ROUNDING * p, least, 0)], 1)
 
     cells = math.prod(model.shape)
     found = Columns(samples.p - fit(samples.p)[1], *np.empty((3, *samples.p.shape)))
@@ -149,10 +154,10 @@ def _resampled(
     )
     for k in range(len(samples)):
         stacks = drawn_tables(samples, populations[k : k + 1], count, estimator, run)
-        plain, enlarged = np.concatenate([residuals(p, k) for _, p in stacks]).swapaxes(0, 1)
+        most, least = np.concatenate([residuals(p, k) for _, p in stacks]).swapaxes(0, 1)
         # No resample shows a cell that the sample missed, though it may hold this much.
         unseen = np.where(model.join(free)[0], 0, -math.log(tail) / samples.n[k])
-        found.low[k] = np.quantile(enlarged, tail, 0, method="lower")
-        found.high[k] = np.minimum(np.quantile(plain, 1 - tail, 0) + unseen, 1)
-        found.stability[k] = (enlarged > 0).mean(0)
+        found.low[k] = np.quantile(least, tail, 0, method="lower")
+        found.high[k] = np.minimum(np.quantile(most, 1 - tail, 0) + unseen, 1)
+        found.stability[k] = (least > 0).mean(0)
     return found

@@ -20,6 +20,14 @@ def test_only_the_real_residual_is_clear():
     assert (found.stability[found.low > 0] > 0.97).all()
 
 
+def test_a_split_that_the_bias_hides_still_counts():
+    """Most samples are fitted best by a split that leaves nothing in the one true cell."""
+    truth = np.diag([100, 0, 0])
+    found = bootstrap(samples(400 / 9 + truth, 500, seed=3, count=100), **QUICK).residuals
+    assert (found.estimate[:, 0, 0] < 1e-9).mean() > 0.5
+    assert ((found.low <= truth) & (truth <= found.high)).mean(0).min() > 0.85
+
+
 def test_under_independence_few_are_clear():
     tables = samples(np.outer(HAIR_EYE.sum(1), HAIR_EYE.sum(0)), 592, seed=4, count=60)
     assert (bootstrap(tables, **QUICK).residuals.low > 0).mean() < 0.015

@@ -100,13 +100,12 @@ class RatioTest(NamedTuple):
         score = (np.cbrt(deviance / freedom) - 1 + variance) / np.sqrt(variance)
         return Trial(part, rest, deviance, score)
 
-    def best(self, starts: Sequence[np.ndarray], share: np.ndarray, rounds: int) -> Trial:
-        """At whichever of two peaks passes more easily."""
+    def peaks(self, starts: Sequence[np.ndarray], share: np.ndarray, rounds: int) -> list[Trial]:
+        """As `near`, from each of two starts."""
         twice = np.tile(np.arange(len(self.p)), 2)
         test = RatioTest(self.model, self.p[twice], self.n[twice], self.parameters[twice])
         both = test.near(np.concatenate(starts), share[twice], rounds)
-        one, other = zip(*(np.split(field, 2) for field in both), strict=True)
-        return Trial(*one).or_better(Trial(*other))
+        return list(map(Trial, *(np.split(field, 2) for field in both)))
 
 
 def likelihood_limit(

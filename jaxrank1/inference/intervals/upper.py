@@ -121,7 +121,8 @@ class UpperLimits:
         for _ in range(_ROBUST_ROUNDS):
             part = fit * quotient(each(share, fit), mass(fit))
             fit = data.model.closest(p - _clearest_excess(p, part), fit)
-        return test.best(starts, share, rounds).or_better(test.near(fit, share, _ROBUST_ROUNDS))
+        one, other = test.peaks(starts, share, rounds)
+        return one.or_better(other).or_better(test.near(fit, share, _ROBUST_ROUNDS))
 
     def _test(self, which: np.ndarray, p: np.ndarray) -> RatioTest:
         return RatioTest(self._data.model, p, self._data.n[which], self._parameters[which])
