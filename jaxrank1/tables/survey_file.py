@@ -67,7 +67,7 @@ class SurveyFile(TableFile):
         for column in columns:
             refuse_identifiers(column)
         found = [categorize(frame, column, self) for column in columns]
-        answered = crossed(found) >= 0
+        answered = np.all([answers.codes >= 0 for answers in found], axis=0)
         counted = answered & (respondents.weights > 0)
         if not counted.any():
             titles = listing(column.title for column in columns)

@@ -5,6 +5,7 @@ which π falls fastest. Optima come to tie on that path, so it is where the esti
 high side: the hard case for a lower limit.
 """
 
+import dataclasses
 import functools
 import math
 from typing import NamedTuple
@@ -51,15 +52,20 @@ def lower_limit(data: Evidence, z: float) -> LowerLimit:
     # Enough to pass the critical value several times over, since ties slow the descent.
     path = _Descent(data, steps=math.ceil((3 * z + 8) / _STRIDE) + _WINDOW // 2)
     everyone, count = np.arange(len(data)), draws_per_trial(data.n_resamples)
-    believed, excess = data.estimate.copy(), np.empty(len(data))
 
-    def trial(which: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def sampled(which: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         p = path.at(which, t)
-        draws, pi = data.estimates(which, p, count), data.pi(which, p)
-        if not t.any():
-            # A table can fit better than its noise allows. That luck must not empty the interval.
-            believed[:] = np.minimum(believed, critical_value(draws, _LUCK * z))
-            believed[:] -= precision.tolerance(draws.dtype)
+        return data.estimates(which, p, count), data.pi(which, p)
+
+    draws, pi = sampled(everyone, np.zeros(len(data)))
+    # A table can fit better than its noise allows. That is luck, and must not empty the interval.
+    believed = np.minimum(data.estimate, critical_value(draws, _LUCK * z))
+    believed -= precision.tolerance(draws.dtype)
+    excess = np.empty(len(data))
+
+    def scored(
+        which: np.ndarray, draws: np.ndarray, pi: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         bias = draws.mean(1, dtype=float) - pi
         # A population that is fitted to data shows too few of its ties, and too many tight cells.
         error = data.standard_error[which]
@@ -67,7 +73,11 @@ def lower_limit(data: Evidence, z: float) -> LowerLimit:
         excess[which] = believed[which] - critical_value(draws, z) - doubt
         return excess[which], np.stack([pi, bias])
 
-    score, start = trial(everyone, np.zeros(len(data)))
+    def trial(which: np.ndarray, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return scored(which, *sampled(which, t))
+
+    score, start = scored(everyone, draws, pi)
+    del draws
     errors = np.clip(-score / (data.standard_error + 1 / data.n), 0, z + 3)
     guess = (1.3 * errors + 1.5) / (path.steps * _STRIDE)
     (limit, bias), found = find_crossing(
@@ -112,7 +122,8 @@ class _Descent:
     """
 
     def __init__(self, data: Evidence, steps: int) -> None:
-        self._data, self.steps = data, steps
+        self._data = dataclasses.replace(data, estimator=data.estimator.for_slopes())
+        self.steps = steps
         self._roots = np.empty((steps + 1, *data.p.shape))
         kept = each(np.sqrt(data.signal), data.p)
         self._roots[0] = np.sqrt(kept * data.p + (1 - kept) * data.closest)
@@ -144,8 +155,7 @@ class _Descent:
         directions = _orthogonal(cells, _directions(data.n_resamples, cells), step)
         probes = _PROBE * error[..., None] * np.concatenate([directions, -directions])
         moved = np.maximum(root[:, None] + probes, _LEAST_ROOT * error[..., None]) ** 2
-        probed = data.expected(which.repeat(2 * len(directions)), moved.reshape(-1, *shape))
-        pi = data.estimator.for_slopes().pi(probed, data.run)[0].astype(float)
+        pi = data.pi(which.repeat(2 * len(directions)), moved.reshape(-1, *shape))
         rise = np.subtract(*pi.reshape(len(which), 2, -1).swapaxes(0, 1))
         rise = quotient(rise, np.sqrt(len(directions) * (rise**2).sum(1, keepdims=True)))
         slope = np.einsum("td,dc->tc", rise, directions)
